@@ -1,0 +1,39 @@
+"""The `rgbd-data` command. Command modules import heavy libraries only inside the command that runs."""
+
+import logging
+from typing import Any
+
+import click
+
+from rgbd_data import __version__
+from rgbd_data.cli import detector, imports, outdoor, synth
+from rgbd_data.errors import InputError
+
+
+class _Toolkit(click.Group):
+    """Turns faults that the user can mend into one line and exit status 1."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from error
+
+
+@click.group(cls=_Toolkit, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__)
+def main() -> None:
+    """From CAD files to an RGB-D detector, and from labelled photos to an RGB-D dataset."""
+    log = logging.getLogger("rgbd_data")
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
+
+
+for _module in (synth, imports, outdoor, detector):
+    for _command in _module.COMMANDS:
+        main.add_command(_command)

@@ -1,0 +1,67 @@
+"""Colour and depth pictures, to and from files.
+
+Colour is (H, W, 3) uint8 sRGB in RGB order. Stored depth is (H, W) uint16.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from rgbd_data.errors import InputError
+
+PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
+JPEG_QUALITY = 92
+
+
+@contextmanager
+def open_picture(path: Path) -> Iterator[Image.Image]:
+    """Open a picture with Pillow; any failure to read it, then or later, names the file."""
+    try:
+        with Image.open(path) as picture:
+            yield picture
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot be read as a picture: {cause}") from error
+
+
+def read_rgb(path: Path) -> np.ndarray:
+    """A photo, turned upright by its EXIF orientation."""
+    with open_picture(path) as picture:
+        ImageOps.exif_transpose(picture, in_place=True)
+        if picture.mode.startswith("I;16"):  # Pillow would clip these at 255
+            return cv2.cvtColor((np.asarray(picture) >> 8).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+        return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
+
+
+def read_depth(path: Path) -> np.ndarray:
+    """A 16-bit depth picture, as stored."""
+    data = np.fromfile(path, np.uint8) if path.is_file() else None
+    if data is None:
+        raise InputError(f"{path}: no such file")
+    depth = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if data.size else None
+    if depth is None:
+        raise InputError(f"{path}: cannot be read as a picture")
+    if depth.ndim != 2 or depth.dtype != np.uint16:
+        kind = "a colour picture" if depth.ndim != 2 else f"{depth.dtype.itemsize * 8}-bit {depth.dtype.name}"
+        raise InputError(f"{path}: depth must be one 16-bit channel, but this is {kind}; save the raw depth")
+    return depth
+
+
+def encode_jpeg(rgb: np.ndarray) -> bytes:
+    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+
+
+def encode_depth(depth: np.ndarray) -> bytes:
+    return cv2.imencode(".png", depth)[1].tobytes()
+
+
+def quantise_relative(inverse_depth: np.ndarray) -> np.ndarray:
+    """Inverse depth of any scale as stored `relative` depth: 1 is the farthest pixel, 65535 the nearest."""
+    low, high = float(inverse_depth.min()), float(inverse_depth.max())
+    gain = 65534 / (high - low) if high > low else 0.0
+    return ((inverse_depth.astype(np.float32, copy=False) - low) * gain + 1.5).astype(np.uint16)

@@ -1,0 +1,23 @@
+"""What this computer offers."""
+
+import joblib
+
+from rgbd_data.errors import InputError
+
+
+def usable_cores() -> int:
+    """Cores that this process may use, after affinity and container quotas."""
+    return joblib.cpu_count()
+
+
+def torch_device(name: str = "auto") -> str:
+    """Check a `--device` value; `auto` gives `cuda` where PyTorch can use it, else `cpu`."""
+    import torch
+
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    if name not in ("cpu", "cuda", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))):
+        raise InputError(f"--device {name}: no such device here; use auto, cpu, cuda or cuda:N")
+    if name != "cpu" and not torch.cuda.is_available():
+        raise InputError(f"--device {name}: PyTorch finds no usable CUDA GPU; use --device cpu")
+    return name

@@ -1,0 +1,67 @@
+"""The labelled picture that passes between all parts of the toolkit.
+
+Boxes are (x0, y0, x1, y1) in pixel-edge coordinates: a point projected to u lies at u + 0.5, and a
+one-pixel object is 1 wide. Masks are compressed COCO RLE.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from rgbd_data.images import read_depth, read_rgb
+
+Box = tuple[float, float, float, float]
+Rle = dict[str, Any]
+DepthKind = Literal["metric", "relative"]
+
+
+@dataclass(slots=True)
+class Pose:
+    """A vertex v of the CAD file `model` lies at `R @ (v * to_mm) + t` in the camera frame, in mm."""
+
+    model: str
+    to_mm: float
+    R: list[float]  # row-major
+    t: list[float]
+
+
+@dataclass(slots=True)
+class Instance:
+    """One object. `box_xyxy` and `mask` hold its visible pixels, the amodal pair its whole silhouette."""
+
+    label: str
+    box_xyxy: Box
+    crowd: bool = False  # neither trains nor scores
+    mask: Rle | None = None
+    amodal_box_xyxy: Box | None = None
+    amodal_mask: Rle | None = None
+    visible_fraction: float | None = None
+    pose: Pose | None = None
+    extra: dict[str, Any] = field(default_factory=dict)  # further keys of its COCO record
+
+
+@dataclass(slots=True)
+class Sample:
+    """A picture's files and labels. The size is that of the upright picture."""
+
+    rgb_path: Path
+    width: int
+    height: int
+    instances: list[Instance] = field(default_factory=list)
+    id: int = 0
+    split: str = "train"
+    depth_path: Path | None = None
+    depth_kind: DepthKind | None = None
+    K: list[float] | None = None  # row-major
+    labelled: list[str] | None = None  # the classes that are fully labelled here; None means all
+    extra: dict[str, Any] = field(default_factory=dict)  # further keys of its COCO record
+
+    def rgb(self) -> np.ndarray:
+        """(H, W, 3) uint8."""
+        return read_rgb(self.rgb_path)
+
+    def depth(self) -> np.ndarray | None:
+        """(H, W) uint16: millimetres with 0 for no reading if `metric`, inverse depth if `relative`."""
+        return None if self.depth_path is None else read_depth(self.depth_path)

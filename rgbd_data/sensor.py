@@ -1,0 +1,110 @@
+"""What a stereo or structured-light camera makes of exact depth.
+
+The noise is added to disparity, f b / z, as the cameras measure it. `docs/generating.md` gives the sources
+of the constants.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numba
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Sensor:
+    baseline_mm: float
+    focal_px: float  # of the sensor's own imager, which sets its depth resolution
+    disparity_step_px: float
+    disparity_sigma_px: float
+    grain_px: float  # size of the patches that share their noise
+    lateral_sigma_px: float
+    range_mm: tuple[float, float]
+
+
+SENSORS = {
+    "kinect": Sensor(75, 580, 1 / 8, 0.07, 3, 0.6, (400, 6000)),
+    "realsense": Sensor(50, 424, 1 / 32, 0.08, 7, 0.8, (200, 10000)),
+}
+_GRAZING_COSINES = math.cos(math.radians(70)), math.cos(math.radians(85))
+
+
+def add_sensor_noise(
+    depth_mm: np.ndarray, focal_px: float, sensor: str, rng: np.random.Generator, scale: float = 1.0
+) -> np.ndarray:
+    """uint16 depth as the `sensor` would report it; 0 stays no reading.
+
+    `focal_px` is that of the picture. `scale` multiplies the sensor's baseline and range, for a scene that
+    was brought nearer or farther than such a camera works.
+    """
+    model = SENSORS[sensor]
+    height, width = depth_mm.shape
+    coarse = (math.ceil(height / model.grain_px) + 1, math.ceil(width / model.grain_px) + 1, 4)
+    # Linear interpolation leaves 2/3 of the deviation.
+    noise = cv2.resize(rng.standard_normal(coarse, np.float32) * np.float32(1.5), (width, height))
+    depth = depth_mm.astype(np.float32)
+    baseline_mm = model.baseline_mm * scale
+    return _measure(
+        depth,
+        _incidence_cosines(depth, focal_px),
+        noise,
+        focal_px * baseline_mm,
+        model.focal_px * baseline_mm,
+        model.disparity_step_px,
+        model.disparity_sigma_px,
+        model.lateral_sigma_px,
+        model.range_mm[0] * scale,
+        model.range_mm[1] * scale,
+    )
+
+
+def _incidence_cosines(depth: np.ndarray, focal_px: float) -> np.ndarray:
+    """Cosine between each surface and the optical axis; near 0 at depth edges too."""
+    dx, dy = (cv2.Sobel(depth, cv2.CV_32F, *axis, ksize=3, scale=focal_px / 8) for axis in ((1, 0), (0, 1)))
+    # Whole millimetres make steps that are no slope.
+    slope = np.maximum(cv2.magnitude(dx, dy) - np.float32(focal_px / 2), 0)
+    return depth / (cv2.magnitude(slope, depth) + np.float32(1e-6))
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _measure(
+    depth: np.ndarray,
+    cosines: np.ndarray,
+    noise: np.ndarray,
+    picture_fb: float,
+    sensor_fb: float,
+    step_px: float,
+    sigma_px: float,
+    lateral_px: float,
+    near_mm: float,
+    far_mm: float,
+) -> np.ndarray:
+    height, width = depth.shape
+    lit = np.zeros((height, width), np.bool_)
+    for y in range(height):
+        # The projector stands to the right: a point is in shadow if one right of it lands left of it there.
+        leftmost = 1e30
+        for x in range(width - 1, -1, -1):
+            if depth[y, x] > 0:
+                column = x - picture_fb / depth[y, x]
+                lit[y, x] = column < leftmost + picture_fb / depth[y, x] ** 2
+                leftmost = min(leftmost, column)
+    measured = np.zeros((height, width), np.uint16)
+    safe, lost = _GRAZING_COSINES
+    for y in range(height):
+        for x in range(width):
+            u = min(max(int(x + 0.5 + lateral_px * noise[y, x, 0]), 0), width - 1)
+            v = min(max(int(y + 0.5 + lateral_px * noise[y, x, 1]), 0), height - 1)
+            z = depth[v, u]
+            luck = min(max(0.5 + 0.25 * noise[y, x, 2], 0.0), 1.0)
+            if (
+                depth[y, x] > 0
+                and lit[v, u]
+                and near_mm <= z <= far_mm
+                and cosines[v, u] > lost + (safe - lost) * luck
+            ):
+                steps = np.rint((sensor_fb / z + sigma_px * noise[y, x, 3]) / step_px)
+                z = sensor_fb / (max(steps, 1.0) * step_px)
+                measured[y, x] = int(z + 0.5) if z < 65535 else 0
+    return measured

@@ -1,0 +1,41 @@
+"""A CAD file, ready to place and draw. All lengths are millimetres."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+MATERIALS = ("plastic", "rubber", "metal", "painted", "wood")
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """Triangles with one normal, colour and texture coordinate a vertex; vertices are split at creases."""
+
+    vertices: np.ndarray  # (V, 3) float32, relative to the part's `centre_mm`
+    normals: np.ndarray  # (V, 3) float32, unit length
+    colours: np.ndarray  # (V, 3) uint8 sRGB; multiplies the texture; white where the file has none
+    uv: np.ndarray  # (V, 2) float32; (0, 0) is the texture's top left corner, and it repeats
+    faces: np.ndarray  # (F, 3) int32
+    error_mm: float  # how far this surface may lie from the file's
+    closed: bool  # watertight and wound outwards, so that back faces never show
+
+
+@dataclass(frozen=True)
+class Part:
+    """A vertex v of the file, as trimesh loads it, lies at `v * to_mm - centre_mm` in `levels`."""
+
+    label: str
+    model: str  # the file's path from the CAD folder, with forward slashes
+    digest: str  # hash of all that shaped this part: the file, its textures and its settings
+    to_mm: float
+    unit_source: str  # for people: "mm (declared)", "m (guessed)"
+    centre_mm: np.ndarray  # (3,) float64, the middle of the bounding box
+    extents_mm: np.ndarray  # (3,) float64
+    levels: list[Mesh]  # the file's own mesh first, then ever coarser ones
+    texture: np.ndarray | None  # (H, W, 3) uint8 sRGB; both sides are powers of two, at most 1,024
+    coloured: bool  # False for bare CAD, which gets a random colour each time
+    material: str | None  # one of MATERIALS, where `parts.toml` sets it
+    rest_up: np.ndarray  # (N, 3) float64: the unit vector that points up in each stable pose
+    rest_probability: np.ndarray  # (N,) float64, sums to 1
+    mesh_file: Path  # cached PLY of `v * to_mm`, with vertex colours, for the dataset's `models/`
