@@ -1,0 +1,90 @@
+"""Depth from one photo, by a pretrained model. Importing this module loads nothing heavy."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rgbd_data.errors import InputError
+from rgbd_data.pretrained import load_model, model_digest, model_folder
+
+if TYPE_CHECKING:
+    import numpy as np
+    import torch
+
+__all__ = ["MODELS", "DepthEstimator", "locate_model", "model_digest"]
+
+MODELS = {
+    "dpt-hybrid": "Intel/dpt-hybrid-midas",
+    "depth-anything-v2": "depth-anything/Depth-Anything-V2-Small-hf",
+}
+_INVERSE_DEPTH_TYPES = ("dpt", "depth_anything")  # unless the checkpoint says that it is metric
+_DISTANCE_TYPES = ("depth_pro", "glpn", "zoedepth")
+_NEAREST_M = 0.1  # keeps a metric model's stray zero from taking the whole inverse range
+_GPU_BATCH = 16
+
+
+def locate_model(model: str) -> Path:
+    """The folder of a model named in `MODELS`, of a Hugging Face id, fetched if need be, or a local one."""
+    if model not in MODELS and "/" not in model and not Path(model).exists():
+        raise InputError(
+            f"{model}: not a depth model; give {', '.join(MODELS)}, a Hugging Face id or a local folder"
+        )
+    return model_folder(MODELS.get(model, model))
+
+
+class DepthEstimator:
+    """Turns (H, W, 3) uint8 pictures into (H, W) uint16 `relative` depth: 1 is farthest, 65535 nearest.
+
+    The same list of pictures and the same thread count give the same bytes.
+    """
+
+    def __init__(self, model: str | Path, device: str = "cpu") -> None:
+        folder = model_folder(str(model)) if isinstance(model, Path) else locate_model(model)
+
+        from transformers import AutoModelForDepthEstimation
+
+        from rgbd_data.depth_network import FastNetwork
+        from rgbd_data.machine import torch_device
+
+        network, self._processor = load_model(folder, AutoModelForDepthEstimation)
+        kind = network.config.model_type
+        if kind not in (known := _INVERSE_DEPTH_TYPES + _DISTANCE_TYPES):
+            raise InputError(f"{model}: is a {kind} model; the depth models known are {', '.join(known)}")
+        says_metric = getattr(network.config, "depth_estimation_type", None) == "metric"
+        self._gives_distance = says_metric or kind in _DISTANCE_TYPES
+        self._model = model
+        device = torch_device(device)
+        self._network = FastNetwork(network, device)
+        # On a CPU, one picture fills the cores, and more would only spill out of the cache.
+        self.batch_size = 1 if device == "cpu" else _GPU_BATCH
+
+    def __call__(self, rgbs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        inputs = [self._prepare(rgb) for rgb in rgbs]
+        depths = {}
+        by_shape = sorted(range(len(rgbs)), key=lambda i: inputs[i].shape)
+        for _, group in itertools.groupby(by_shape, key=lambda i: inputs[i].shape):
+            while batch := list(itertools.islice(group, self.batch_size)):
+                outputs = self._network([inputs[i] for i in batch])
+                sizes = [rgbs[i].shape[:2] for i in batch]
+                results = self._processor.post_process_depth_estimation(outputs, sizes)
+                for i, size, result in zip(batch, sizes, results, strict=True):
+                    depths[i] = self._stored(result["predicted_depth"].reshape(size))
+        return [depths[i] for i in range(len(rgbs))]
+
+    def _prepare(self, rgb: np.ndarray) -> torch.Tensor:
+        import numpy as np
+
+        pixels = np.require(rgb, requirements=["C", "W"])
+        inputs = self._processor(images=pixels, input_data_format="channels_last", return_tensors="pt")
+        return inputs["pixel_values"]
+
+    def _stored(self, prediction: torch.Tensor) -> np.ndarray:
+        from rgbd_data.images import quantise_relative
+
+        if not prediction.isfinite().all():
+            raise InputError(f"{self._model}: gives depths that are not numbers; its weights may be damaged")
+        inverse = 1 / prediction.clamp(min=_NEAREST_M) if self._gives_distance else prediction
+        return quantise_relative(inverse.cpu().numpy())
