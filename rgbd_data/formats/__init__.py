@@ -1,0 +1,36 @@
+"""Other tools' formats: one module each, found through `FORMATS`.
+
+Each module has `read(source: Source) -> Contents`; both types are in `rgbd_data.formats.source`.
+
+- `source.path` is the file or folder that the user named. Read each item inside
+  `with source.skipping(path):`, which lists a broken one with its cause and goes on. An `InputError` raised
+  outside that block stops the import.
+- `Contents.samples` yields `Sample`s, in the same order every time, that point at the source's own files.
+  Size, boxes, depth and `K` are those of the upright picture. Boxes may overhang; they are clipped later.
+  `id` is the source's number for the picture, or 0. `Contents.classes` has the ids of the classes that the
+  source declares; other labels are numbered after them.
+- A sample with its own depth sets `depth_path`, `depth_kind` and, where known, `K`. If that file is not a
+  16-bit picture in mm, subclass `Sample` and override `depth()`. If the colour picture is not a file of its
+  own, subclass `rgbd_data.formats.photos.EmbeddedSample` and override `rgb_file()`. Samples are pickled and
+  read from several threads, so they hold paths and indices: no pixels and no open files.
+"""
+
+import importlib
+from types import ModuleType
+
+from rgbd_data.errors import InputError
+
+FORMATS = {
+    "coco": "COCO JSON",
+    "labelme": "labelme or X-AnyLabeling JSON, and MIT LabelMe XML",
+    "nyu": "NYU Depth v2",
+    "sunrgbd": "SUN RGB-D",
+    "voc": "Pascal VOC XML",
+    "yolo": "YOLO text files",
+}
+
+
+def format_module(name: str) -> ModuleType:
+    if name not in FORMATS:
+        raise InputError(f"{name}: not a known format; choose from {', '.join(FORMATS)}")
+    return importlib.import_module(f"{__name__}.{name}")

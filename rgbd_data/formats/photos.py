@@ -1,0 +1,223 @@
+"""The photo that an annotation describes: finding it, and bringing boxes to its upright frame."""
+
+import io
+import itertools
+import math
+import os
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+from typing import Any, cast
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from rgbd_data.errors import InputError
+from rgbd_data.formats.source import Source
+from rgbd_data.images import PHOTO_SUFFIXES, open_picture, read_rgb
+from rgbd_data.sample import Box, Instance, Sample
+
+_LABEL_FOLDERS = {"annotation", "annotations", "json", "jsons", "label", "labels", "xml", "xmls"}
+_PHOTO_FOLDERS = {"color", "image", "images", "img", "jpegimages", "rgb"}
+
+
+class _NamedBytes(io.BytesIO):
+    name = ""
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def named(path: Path, data: bytes | None) -> Path:
+    if data is None:
+        return path
+    file = _NamedBytes(data)
+    file.name = str(path)
+    return cast(Path, file)
+
+
+class EmbeddedSample(Sample):
+    """A sample whose colour picture lies inside the file `rgb_path`, among other things."""
+
+    def rgb_file(self) -> bytes:
+        """The picture as the bytes of a JPEG, PNG or other picture file."""
+        raise NotImplementedError
+
+    def rgb(self) -> np.ndarray:
+        return read_rgb(named(self.rgb_path, self.rgb_file()))
+
+
+def rgb_file(sample: Sample) -> bytes:
+    return sample.rgb_file() if isinstance(sample, EmbeddedSample) else sample.rgb_path.read_bytes()
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A photo's size as stored, and the EXIF orientation that turns it upright."""
+
+    stored_size: tuple[int, int]
+    orientation: int
+
+    @classmethod
+    def of(cls, picture: Image.Image) -> "Frame":
+        # Pillow turns a TIFF by itself.
+        tag = 1 if picture.format == "TIFF" else picture.getexif().get(ExifTags.Base.Orientation)
+        return cls(picture.size, int(tag) if tag in range(2, 9) else 1)
+
+    @classmethod
+    def read(cls, path: Path, data: bytes | None = None) -> "Frame":
+        with open_picture(named(path, data)) as picture:
+            return cls.of(picture)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height of the upright picture."""
+        return self.stored_size[::-1] if self.orientation > 4 else self.stored_size
+
+    def upright_box(self, box: Box) -> Box:
+        """A box on the stored pixels, in the upright picture."""
+        x0, y0, x1, y1 = (box[1], box[0], box[3], box[2]) if self.orientation > 4 else box
+        width, height = self.size
+        if self.orientation in (2, 3, 6, 7):
+            x0, x1 = width - x1, width - x0
+        if self.orientation in (3, 4, 7, 8):
+            y0, y1 = height - y1, height - y0
+        return x0, y0, x1, y1
+
+    def upright_pixels(self, pixels: np.ndarray) -> np.ndarray:
+        """A map of the stored pixels, such as depth or a mask, in the upright picture."""
+        pixels = pixels.T if self.orientation > 4 else pixels
+        across = -1 if self.orientation in (2, 3, 6, 7) else 1
+        down = -1 if self.orientation in (3, 4, 7, 8) else 1
+        return pixels[::down, ::across]
+
+    def drawn_on_stored(self, width: Any, height: Any) -> bool:
+        """Whether labels that state this picture size were drawn without regard to the EXIF orientation."""
+        stated = round(float(width or 0)), round(float(height or 0))
+        if 0 in stated or stated == self.size:
+            return False
+        if stated != self.stored_size:
+            sizes = "{} x {} picture, but the photo is {} x {}".format(*stated, *self.size)
+            raise InputError(f"its labels are for a {sizes}")
+        return True
+
+    def turn(self, instances: Iterable[Instance]) -> None:
+        """Move boxes that were drawn on the stored pixels to the upright picture."""
+        for instance in instances:
+            instance.box_xyxy = self.upright_box(instance.box_xyxy)
+
+
+def extent(points: Iterable[Sequence[Any]]) -> Box:
+    """The box around (x, y) points."""
+    pairs = [(float(x), float(y)) for x, y in points]
+    if not pairs or not all(math.isfinite(x + y) for x, y in pairs):
+        raise InputError("a shape has no points, or a coordinate that is not a number")
+    xs, ys = zip(*pairs, strict=True)
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+class PhotoFinder:
+    """Finds photos by the names that annotations give, which are often stale or from another system.
+
+    It looks no further up than the source's parent folder, so an annotation cannot pull in any file it likes.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._reach = _absolute(source.folder).parent
+
+    def find(self, annotation: Path, *names: str | None) -> Path:
+        """The photo of the first of `names` that exists."""
+        given = [name for name in names if name]
+        for name in given:
+            if photo := self.look_for(annotation, name):
+                return photo
+        name = PureWindowsPath(given[0] if given else annotation.name).name
+        raise InputError(f"no photo is found for {name}; if the photos lie elsewhere, give --images")
+
+    def look_for(self, annotation: Path, name: str) -> Path | None:
+        """The photo `name`, wherever it now lies and whatever its suffix."""
+        path = PureWindowsPath(name)  # takes both kinds of slash
+        return self._as_written(annotation, path) or self._by_stem(annotation, path)
+
+    @cached_property
+    def photos(self) -> list[Path]:
+        """All photos where those of this source are looked for."""
+        source = self._source
+        photos = source.files(PHOTO_SUFFIXES, source.images or source.folder)
+        if not photos and not source.images:
+            folder = _absolute(source.folder)
+            for inner in (folder, folder.parent):
+                if inner.name.lower() in _LABEL_FOLDERS:
+                    return source.files(PHOTO_SUFFIXES, inner.parent)
+        return photos
+
+    @cached_property
+    def _index(self) -> dict[str, list[Path]]:
+        index: dict[str, list[Path]] = {}
+        for photo in self.photos:
+            index.setdefault(name_key(photo.stem), []).append(photo)
+        return index
+
+    def _as_written(self, annotation: Path, name: PureWindowsPath) -> Path | None:
+        if name.suffix.lower() not in PHOTO_SUFFIXES:
+            return None
+        images = self._source.images
+        for folder in [images] if images else [annotation.parent, self._source.folder]:
+            path = Path(os.path.normpath(folder / name.as_posix()))
+            if (
+                _absolute(path).is_relative_to(_absolute(images) if images else self._reach)
+                and path.is_file()
+            ):
+                return path
+        return None
+
+    def _by_stem(self, annotation: Path, name: PureWindowsPath) -> Path | None:
+        namesakes = self._index.get(name_key(name.stem), [])
+        photos = [photo for photo in namesakes if not self._is_anothers(photo, annotation)]
+        if len(photos) < 2:
+            return photos[0] if photos else None
+        ranked = sorted((_likeness(photo, annotation, name), photo) for photo in photos)
+        if ranked[-1][0] == ranked[-2][0]:
+            raise InputError(f"its photo could be {ranked[-2][1]} or {ranked[-1][1]}")
+        return ranked[-1][1]
+
+    def _is_anothers(self, photo: Path, annotation: Path) -> bool:
+        """Whether a photo of the right name lies in another split, or has labels of its own elsewhere."""
+        ours, theirs = self._source.split_of(annotation), self._source.split_of(photo)
+        if ours and theirs and ours[:3] != theirs[:3]:
+            return True
+        if photo.parent == annotation.parent or self._source.images:
+            return False
+        twins = [photo.with_suffix(annotation.suffix)]
+        for here, there in zip(annotation.parts[:-1], photo.parts[:-1], strict=False):
+            if here.lower() in _LABEL_FOLDERS and there.lower() in _PHOTO_FOLDERS:
+                twins.append(Path(*(here if part == there else part for part in twins[0].parts)))
+        return annotation not in twins and any(twin.exists() for twin in twins)
+
+
+def name_key(name: str) -> str:
+    """Equal for names that Windows or macOS would take as one."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _likeness(photo: Path, annotation: Path, name: PureWindowsPath) -> tuple[int, ...]:
+    parts = [name_key(part) for part in photo.parts]
+    wanted = [name_key(part) for part in name.parts]
+    same_ending = _common_length(parts[::-1], wanted[::-1])
+    hints = {name_key(part) for part in (*annotation.parts[:-1], *annotation.stem.split("_"))}
+    shared_folders = len(hints.intersection(parts[:-1]))
+    same_start = _common_length(photo.parts, annotation.parts)
+    in_photo_folder = not _PHOTO_FOLDERS.isdisjoint(parts[same_start:-1])
+    return same_ending > 1, same_start, shared_folders, same_ending, in_photo_folder, -len(parts)
+
+
+def _common_length(first: Sequence[str], second: Sequence[str]) -> int:
+    return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, first, second)))
+
+
+def _absolute(path: Path) -> Path:
+    """With `..` folded away, but links kept: users link photos in from other disks."""
+    return Path(os.path.normpath(path.absolute()))

@@ -1,0 +1,132 @@
+"""YOLO: a text file a photo, with a line `class cx cy w h` a box, in fractions of the upright picture."""
+
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from rgbd_data.errors import InputError
+from rgbd_data.files import read_document
+from rgbd_data.formats.photos import Frame, PhotoFinder, extent
+from rgbd_data.formats.source import Contents, Source, split_named, text_lines
+from rgbd_data.sample import Instance, Sample
+
+_YAML = {".yaml", ".yml"}
+_NAME_LISTS = {"classes.txt", "labels.txt", "_darknet.labels"}
+_OVERHANG = 0.5  # of the picture; more means that the file holds pixels, not fractions
+
+
+def read(source: Source) -> Contents:
+    settings_file = source.path if source.path.suffix.lower() in _YAML else None
+    if settings_file:
+        source = Source(source.folder, source.images, source.out, source.skipped)
+    settings = _settings(settings_file or _find_settings(source))
+    names = settings["names"]
+    classes: dict[str, int] = {}
+    for index, name in names.items():
+        classes.setdefault(name, index + 1)
+    return Contents(_samples(source, settings), classes)
+
+
+def _find_settings(source: Source) -> Path | None:
+    """The file that names the classes: in the source or, if that is a `labels` folder, just above it."""
+    files = source.files({*_YAML, ".names", ".txt", ".labels"}, source.folder)
+    folder = source.folder.absolute()
+    for inner in (folder, folder.parent):
+        if inner.name.lower() == "labels":
+            files += sorted(inner.parent.glob("*.*"))
+    files = [path for path in files if not path.name.startswith(".")]
+    for path in files:
+        if (
+            path.suffix.lower() in _YAML
+            and isinstance(fields := read_document(path), dict)
+            and "names" in fields
+        ):
+            return path
+    lists = [path for path in files if path.name.lower() in _NAME_LISTS or path.suffix.lower() == ".names"]
+    if len({tuple(filter(None, text_lines(path))) for path in lists}) > 1:
+        raise InputError(
+            f"{source.path}: its class lists differ ({', '.join(map(str, lists[:3]))}); keep one"
+        )
+    return lists[0] if lists else None
+
+
+def _settings(path: Path | None) -> dict[str, Any]:
+    """Ultralytics' data file, with `names` as a map from class number to name."""
+    if path is None:
+        return {"names": {}}
+    if path.suffix.lower() not in _YAML:
+        return {"names": dict(enumerate(filter(None, text_lines(path))))}
+    fields = read_document(path)
+    try:
+        names = fields["names"]
+        pairs = enumerate(names) if isinstance(names, list) else names.items()
+        return fields | {"names": {int(index): str(name) for index, name in pairs}}
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise InputError(f"{path}: 'names' must be a list of class names, or map numbers to names") from None
+
+
+def _samples(source: Source, settings: dict[str, Any]) -> Iterator[Sample]:
+    finder = PhotoFinder(source)
+    files = source.files({".txt"})
+    lists = [path for path in files if split_named(path.stem) == path.stem]
+    listed = {PureWindowsPath(line).stem: path.stem for path in lists for line in text_lines(path)}
+
+    def sample(photo: Path, labels: Path | None) -> Sample:
+        size = Frame.read(photo).size
+        lines = enumerate(text_lines(labels), 1) if labels else ()
+        instances = [_instance(line, number, size, settings) for number, line in lines if line]
+        split = source.split_of(photo) or listed.get(photo.stem) or _split_in(settings, photo)
+        return Sample(photo, *size, instances, split=split or (labels and source.split_of(labels)) or "train")
+
+    labelled = set()
+    for path in files:
+        if (
+            path not in lists
+            and path.name.lower() not in _NAME_LISTS
+            and not path.name.lower().startswith(("readme", "licen"))
+        ):
+            with source.skipping(path):
+                labelled.add(photo := finder.find(path, path.name))
+                yield sample(photo, path)
+    if source.path.is_dir():  # by YOLO's rule, a photo with no file shows none of the classes
+        folders, stems = {photo.parent for photo in labelled}, {path.stem for path in files}
+        for photo in finder.photos:
+            if photo.parent in folders and photo not in labelled and photo.stem not in stems:
+                with source.skipping(photo):
+                    yield sample(photo, None)
+
+
+def _split_in(settings: dict[str, Any], photo: Path) -> str | None:
+    """The split whose folder in the data file holds `photo`."""
+    for split in ("train", "val", "test"):
+        folders = settings.get(split) or []
+        for folder in folders if isinstance(folders, list) else [folders]:
+            parts = [part for part in PureWindowsPath(str(folder)).parts if part != ".."]
+            if parts and f"/{'/'.join(parts)}/" in photo.absolute().as_posix():
+                return split
+    return None
+
+
+def _instance(line: str, number: int, size: tuple[int, int], settings: dict[str, Any]) -> Instance:
+    try:
+        index, *values = map(float, line.split())
+    except ValueError:
+        raise InputError(f"line {number}: '{line[:60]}' is not numbers with spaces between") from None
+    names = settings["names"]
+    if not index.is_integer() or index < 0 or (names and index not in names):
+        raise InputError(f"line {number}: there is no class {index:g}")
+    if len(values) in (4, 5) or (len(values) > 4 and "kpt_shape" in settings):  # a score or keypoints follow
+        x, y, width, height = values[:4]
+        if width < 0 or height < 0:
+            raise InputError(f"line {number}: the width or height is negative")
+        box = extent([(x - width / 2, y - height / 2), (x + width / 2, y + height / 2)])
+    elif len(values) >= 6 and len(values) % 2 == 0:  # an outline or an oriented box
+        box = extent(zip(values[::2], values[1::2], strict=True))
+    else:
+        raise InputError(f"line {number}: expected 'class cx cy w h', but found {len(values) + 1} values")
+    if min(box) < -_OVERHANG or max(box) > 1 + _OVERHANG:
+        raise InputError(f"line {number}: coordinates must be fractions of the picture, from 0 to 1")
+    x0, y0, x1, y1 = box
+    return Instance(
+        names.get(index, f"{index:.0f}"), (x0 * size[0], y0 * size[1], x1 * size[0], y1 * size[1])
+    )

@@ -1,0 +1,227 @@
+"""Writing labelled photos as a dataset, with depth of their own, from a folder or from a model.
+
+A first pass checks every sample and spools it to a temporary file. That settles the classes, the count and
+the recipe in flat memory, and lets a stopped run go on from the number of samples that it has written.
+"""
+
+import hashlib
+import itertools
+import logging
+import pickle
+import re
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import IO
+
+from tqdm import tqdm
+
+from rgbd_data import __version__
+from rgbd_data.dataset import Dataset
+from rgbd_data.depth_stage import DepthStage
+from rgbd_data.errors import InputError
+from rgbd_data.formats import FORMATS, format_module
+from rgbd_data.formats.photos import PhotoFinder, rgb_file
+from rgbd_data.formats.source import Contents, Skipped, Source
+from rgbd_data.images import encode_depth, encode_jpeg
+from rgbd_data.intake import Checked, checked_samples, chunks
+from rgbd_data.machine import usable_cores
+from rgbd_data.records import Record
+from rgbd_data.sample import Sample
+from rgbd_data.tables import write_table
+from rgbd_data.writer import MAX_SAMPLES, DatasetWriter, picture_path, write_picture
+
+log = logging.getLogger(__name__)
+
+SKIPPED_FILE = "skipped.csv"
+_COPIES_PER_STEP = 100
+_SKIPS_SHOWN = 10
+
+
+@dataclass
+class Imported:
+    dataset: Dataset
+    photos: dict[str, int]  # by split
+    boxes: dict[str, int]  # by class
+    skipped: list[Skipped]
+
+
+def import_dataset(
+    format: str,
+    source: str | Path,
+    out: str | Path,
+    *,
+    images: str | Path | None = None,
+    n: int | None = None,
+    depth: str | Path | None = None,
+    depth_dir: str | Path | None = None,
+    device: str = "auto",
+) -> Imported:
+    """Write the first `n` usable photos of a `source` in one of `FORMATS` as the dataset `out`.
+
+    `images` is the photos' folder, if they are not with the labels. Photos that have no depth get it from the
+    model `depth`, or from 16-bit pictures in mm, named as they are, in `depth_dir`. A stopped call resumes.
+    """
+    if depth and depth_dir:
+        raise InputError("give --depth or --depth-dir, not both")
+    reader = format_module(format)
+    origin = Source(Path(source), Path(images) if images else None, Path(out))
+    stage = DepthStage(depth, device) if depth else None
+    contents = reader.read(origin)
+    contents.samples = _with_source_file(contents.samples, origin)
+    if depth_dir:
+        contents.samples = _with_depth_files(contents.samples, Path(depth_dir), origin)
+    return write_dataset(contents, origin, Path(out), {"import": format}, n=n, depth=stage)
+
+
+def write_dataset(
+    contents: Contents,
+    source: Source,
+    out: Path,
+    recipe: Record,
+    *,
+    n: int | None = None,
+    depth: DepthStage | None = None,
+) -> Imported:
+    """Copy the samples' pictures into `out` and record them. Broken ones join `source.skipped`."""
+    with tempfile.TemporaryFile() as file:
+        spool = _Spool(file)
+        for checked in tqdm(
+            itertools.islice(checked_samples(contents.samples, source), n),
+            "Checking",
+            unit=" photos",
+            leave=False,
+            disable=None,
+        ):
+            spool.add(checked)
+        for skipped in source.skipped[:_SKIPS_SHOWN]:
+            log.warning("Skipped %s: %s", *skipped)
+        if not spool.count:
+            wanted = FORMATS.get(recipe.get("import", ""), "labels")
+            raise InputError(f"{source.path}: holds no usable photo with {wanted}")
+        classes = dict(contents.classes)
+        classes |= {
+            name: id
+            for id, name in enumerate(
+                sorted(spool.labels - classes.keys()), max(classes.values(), default=0) + 1
+            )
+        }
+        recipe = recipe | {
+            "depth": depth and depth.recipe,
+            "inputs": spool.digest.hexdigest(),
+            "version": __version__,
+        }
+        with DatasetWriter(out, classes, recipe) as writer:
+            _write_samples(spool, writer, depth if spool.lacks_depth else None)
+            (out / SKIPPED_FILE).unlink(missing_ok=True)
+            if source.skipped:
+                write_table(out / SKIPPED_FILE, Skipped._fields, source.skipped)
+            return Imported(writer.finish(), spool.photos, writer.boxes, source.skipped)
+
+
+class _Spool:
+    """Checked samples, kept on disk, and what they have in common."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._ids: set[int] = set()
+        self.count = 0
+        self.photos: dict[str, int] = {}
+        self.labels: set[str] = set()
+        self.lacks_depth = False
+        self.digest = hashlib.sha256()
+
+    def add(self, checked: Checked) -> None:
+        sample = checked.sample
+        if not re.fullmatch(r"\w[\w.-]*", sample.split):
+            raise InputError(f"{sample.rgb_path}: '{sample.split}' cannot name a split's file")
+        if self.count == MAX_SAMPLES:
+            raise InputError(f"a set holds at most {MAX_SAMPLES:,} samples; give --n")
+        pickle.dump(checked, self._file)
+        self.count += 1
+        self.photos[sample.split] = self.photos.get(sample.split, 0) + 1
+        self.labels.update([instance.label for instance in sample.instances], sample.labelled or ())
+        self.lacks_depth |= sample.depth_path is None
+        self.digest.update(checked.digest)
+        if sample.id > 0:
+            self._ids.add(sample.id)
+
+    def __iter__(self) -> Iterator[tuple[int, Checked]]:
+        """Each sample with its place. Samples keep their ids if all have one, and no two the same."""
+        self._file.seek(0)
+        for index in range(self.count):
+            checked = pickle.load(self._file)
+            if len(self._ids) < self.count:
+                checked.sample.id = index + 1
+            yield index, checked
+
+
+def _write_samples(spool: _Spool, writer: DatasetWriter, stage: DepthStage | None) -> None:
+    if writer.count == spool.count:
+        return
+    if writer.count:
+        log.info("Resuming after %s of %s photos.", f"{writer.count:,}", f"{spool.count:,}")
+    steps = chunks(
+        itertools.islice(spool, writer.count, None), stage.batch_size if stage else _COPIES_PER_STEP
+    )
+    progress = tqdm(
+        desc="Writing", total=spool.count, initial=writer.count, unit=" photos", leave=False, disable=None
+    )
+    with ThreadPoolExecutor(usable_cores()) as pool, progress:
+        for number, step in enumerate(steps):
+            started = time.perf_counter()
+            lacking = {index: checked for index, checked in step if checked.sample.depth_path is None}
+            depths = dict(zip(lacking, stage(list(lacking.values()), pool), strict=True)) if stage else {}
+            jobs = [
+                pool.submit(_store, checked, writer.root, index, depths.get(index)) for index, checked in step
+            ]
+            samples = [job.result() for job in jobs]
+            if number == 0:
+                seconds = (time.perf_counter() - started) / len(step) * (spool.count - writer.count)
+                progress.clear()
+                log.info(
+                    "%s photos will take about %s.", f"{spool.count - writer.count:,}", _duration(seconds)
+                )
+            writer.add(samples)
+            progress.update(len(step))
+
+
+def _store(checked: Checked, root: Path, index: int, estimated_png: bytes | None) -> Sample:
+    """Write a sample's pictures, under names that owe nothing to its source, and point a copy at them."""
+    source = checked.sample
+    sample = Sample(**{field.name: getattr(source, field.name) for field in fields(Sample)})
+    sample.rgb_path = picture_path(root, "rgb", index, checked.suffix or ".jpg")
+    write_picture(sample.rgb_path, rgb_file(source) if checked.suffix else encode_jpeg(source.rgb()))
+    own = checked.depth()
+    if png := estimated_png if own is None else encode_depth(own):
+        sample.depth_path = picture_path(root, "depth", index, ".png")
+        sample.depth_kind = "relative" if own is None else source.depth_kind or "metric"
+        write_picture(sample.depth_path, png)
+    return sample
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def _with_source_file(samples: Iterable[Sample], source: Source) -> Iterator[Sample]:
+    for sample in samples:
+        sample.extra.setdefault("source_file", source.name_of(sample.rgb_path))
+        yield sample
+
+
+def _with_depth_files(samples: Iterable[Sample], folder: Path, source: Source) -> Iterator[Sample]:
+    finder = PhotoFinder(Source(source.path, folder, source.out))
+    for sample in samples:
+        with source.skipping(sample.rgb_path):
+            if sample.depth_path is None:
+                name = Path(source.name_of(sample.rgb_path)).with_suffix(".png")
+                if (path := finder.look_for(sample.rgb_path, name.as_posix())) is None:
+                    raise InputError(f"there is no depth picture {name.name} in {folder}")
+                sample.depth_path, sample.depth_kind = path, "metric"
+            yield sample
