@@ -1,0 +1,98 @@
+"""A folder of CAD files as a list of parts."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from rgbd_data.errors import InputError
+from rgbd_data.files import find_files
+from rgbd_data.synth.cad.cache import Entry
+from rgbd_data.synth.cad.part import Part
+from rgbd_data.synth.cad.settings import read_settings
+from rgbd_data.synth.cad.source import CAD_SUFFIXES, Source
+from rgbd_data.synth.cad.units import unit_name
+
+log = logging.getLogger(__name__)
+_FORMATS = "STL, OBJ, PLY, OFF, GLB, glTF, DAE, 3MF or STEP"
+# What CAD programs save by themselves. Left unmentioned, such a file would be a class that goes missing.
+_UNREAD_SUFFIXES = (".sldprt", ".sldasm", ".ipt", ".f3d", ".fcstd", ".catpart", ".igs", ".iges", ".fbx")
+
+Loaded = tuple[Part, list[str]]  # with its warnings
+
+
+def load_parts(cad: Path | str, units: str | None = None) -> list[Part]:
+    """Every CAD file under a folder, or one file, sorted by `model`.
+
+    `units` is the unit of files that declare none. One `InputError` names all the files that fail.
+    """
+    sources = _find_sources(Path(cad), None if units is None else unit_name(units, "--units"))
+    results: dict[str, Loaded | InputError] = {}
+    cold = []
+    for source in sources:
+        try:
+            entry = Entry(source)
+        except OSError as error:
+            results[source.model] = InputError(f"{error.filename or source.path}: {error.strerror}")
+            continue
+        if loaded := entry.read():
+            results[source.model] = loaded
+        else:
+            cold.append(entry)
+    if cold:
+        results |= _prepare_all(cold)
+
+    parts, faults = [], []
+    for source in sources:
+        result = results[source.model]
+        if isinstance(result, InputError):
+            faults.append(str(result))
+            continue
+        parts.append(result[0])
+        for warning in result[1]:
+            log.warning("%s: %s", source.path, warning)
+    if len(faults) > 1:
+        raise InputError("\n  ".join([f"{len(faults)} CAD files cannot be used:", *faults]))
+    if faults:
+        raise InputError(faults[0])
+    return parts
+
+
+def _find_sources(cad: Path, units: str | None) -> list[Source]:
+    if cad.is_file():
+        if cad.suffix.lower() not in CAD_SUFFIXES:
+            raise InputError(f"{cad}: not a format that can be read; export it as {_FORMATS}")
+        folder, models = cad.parent, [cad.name]
+    else:
+        found = find_files(cad, CAD_SUFFIXES + _UNREAD_SUFFIXES)
+        usable = [path for path in found if path.suffix.lower() in CAD_SUFFIXES]
+        exported = {path.with_suffix("") for path in usable}
+        for path in found:
+            if path.with_suffix("") not in exported:
+                log.warning("%s: left out; export it as %s", path, _FORMATS)
+        folder, models = cad, sorted(path.relative_to(cad).as_posix() for path in usable)
+    if not models:
+        raise InputError(f"{cad}: holds no {_FORMATS} file")
+    settings = read_settings(folder, models, whole_folder=folder == cad)
+    return [Source(folder, model, settings[model], units) for model in models]
+
+
+def _prepare_all(entries: list[Entry]) -> dict[str, Loaded | InputError]:
+    """Threads suffice: the time goes into compiled code that releases the interpreter's lock."""
+    from tqdm import tqdm
+
+    from rgbd_data.machine import usable_cores
+    from rgbd_data.synth.cad.prepare import prepare_part
+
+    results: dict[str, Loaded | InputError] = {}
+    largest_first = sorted(entries, key=lambda entry: -entry.source.path.stat().st_size)
+    pool = ThreadPoolExecutor(usable_cores())
+    try:
+        jobs = {pool.submit(prepare_part, entry): entry.source.model for entry in largest_first}
+        for job in tqdm(as_completed(jobs), "Preparing CAD files", len(jobs), leave=False, unit="file"):
+            try:
+                results[jobs[job]] = job.result()
+            except InputError as error:
+                results[jobs[job]] = error
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results

@@ -1,0 +1,129 @@
+"""A model's pieces, each with its own material, as one mesh with one texture."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+TEXTURE_SIDE = 1024
+_UNPAINTED = (180, 180, 180)  # for a piece with no colour, in a model whose other pieces have one
+# What SolidWorks (also misread as linear), Onshape and OpenSCAD give a part that nobody coloured.
+_PROGRAM_DEFAULTS = np.array([(202, 209, 238), (230, 234, 247), (157, 207, 237), (249, 215, 44)])
+_DARKEST_DEFAULT_GREY = 100
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Triangles that share a material, in the file's units and frame."""
+
+    vertices: np.ndarray  # (V, 3) float64
+    faces: np.ndarray  # (F, 3)
+    colours: np.ndarray | None = None  # (V, 3) or (3,) uint8 sRGB
+    uv: np.ndarray | None = None  # (V, 2), from the top left; given with `texture`
+    texture: np.ndarray | None = None  # (H, W, 3) uint8 sRGB; pieces that share one hold the same object
+
+
+@dataclass(frozen=True)
+class Look:
+    vertices: np.ndarray
+    faces: np.ndarray
+    colours: np.ndarray | None = None
+    uv: np.ndarray | None = None
+    texture: np.ndarray | None = None
+
+    @property
+    def coloured(self) -> bool:
+        return self.colours is not None
+
+
+def merge_pieces(pieces: list[Piece], paint: tuple[int, ...] | None, incomplete: bool) -> Look:
+    """Join the pieces. `paint` replaces their look; `incomplete` says that a material file is missing."""
+    starts = np.cumsum([0, *(len(piece.vertices) for piece in pieces)])
+    vertices = np.concatenate([piece.vertices for piece in pieces])
+    faces = np.concatenate([piece.faces + start for piece, start in zip(pieces, starts, strict=False)])
+    if paint:
+        return Look(vertices, faces, np.full(vertices.shape, paint, np.uint8))
+    colours = np.concatenate([_vertex_colours(piece) for piece in pieces])
+    if any(piece.texture is not None for piece in pieces):
+        return Look(vertices, faces, colours, *_one_texture(pieces))
+    palette = colours[faces.ravel()]
+    if _is_default(palette).all() and not _has_shades(pieces):
+        return Look(vertices, faces)
+    if incomplete and (palette == palette[0]).all():
+        return Look(vertices, faces)
+    return Look(vertices, faces, colours)
+
+
+def texture_colours(colours: np.ndarray, uv: np.ndarray, texture: np.ndarray | None) -> np.ndarray:
+    """Vertex colours times the texel under each vertex."""
+    if texture is None:
+        return colours
+    size = np.array(texture.shape[1::-1])
+    column, row = (np.floor(uv * (size - 1e-3)).astype(np.int64) % size).T
+    return (colours.astype(np.uint16) * texture[row, column] // 255).astype(np.uint8)
+
+
+def _vertex_colours(piece: Piece) -> np.ndarray:
+    plain = _UNPAINTED if piece.texture is None else (255, 255, 255)
+    return np.full(piece.vertices.shape, plain if piece.colours is None else piece.colours, np.uint8)
+
+
+def _has_shades(pieces: list[Piece]) -> bool:
+    """Whether the file gives more than one colour, which no program does by default."""
+    given = [piece.colours.reshape(-1, 3) for piece in pieces if piece.colours is not None]
+    return any((colours != given[0][0]).any() for colours in given)
+
+
+def _is_default(colours: np.ndarray) -> np.ndarray:
+    signed = colours.astype(np.int16)
+    default = (np.ptp(signed, axis=1) <= 2) & (signed[:, 0] >= _DARKEST_DEFAULT_GREY)
+    for known in _PROGRAM_DEFAULTS.astype(np.int16):
+        default |= (np.abs(signed - known) <= 2).all(1)
+    return default
+
+
+def _one_texture(pieces: list[Piece]) -> tuple[np.ndarray, np.ndarray]:
+    """Texture coordinates for all vertices, and the texture or atlas that they point into."""
+    textures = {id(piece.texture): piece.texture for piece in pieces if piece.texture is not None}
+    owner = np.concatenate([np.full(len(piece.vertices), id(piece.texture)) for piece in pieces])
+    uv = np.concatenate([np.zeros((len(p.vertices), 2)) if p.uv is None else p.uv for p in pieces])
+    uv = np.clip(np.nan_to_num(uv), -1e4, 1e4)
+    plain = owner == id(None)
+    if len(textures) == 1 and not plain.any():
+        (texture,) = textures.values()
+        size = [min(TEXTURE_SIDE, 2 ** math.ceil(math.log2(side))) for side in texture.shape[1::-1]]
+        return uv, cv2.resize(texture, size, interpolation=cv2.INTER_AREA)
+
+    # A grid of cells, above a white band for the pieces that have only a colour.
+    atlas = np.full((TEXTURE_SIDE, TEXTURE_SIDE, 3), 255, np.uint8)
+    columns = math.ceil(math.sqrt(len(textures)))
+    rows = math.ceil(len(textures) / columns)
+    width, height = TEXTURE_SIDE // columns, (TEXTURE_SIDE * 7 // 8 if plain.any() else TEXTURE_SIDE) // rows
+    uv[plain] = 0.5, 15 / 16
+    for index, (key, texture) in enumerate(textures.items()):
+        left, top = index % columns * width, index // columns * height
+        cell, inside = _fill_cell(texture, uv[owner == key], np.array([width, height]))
+        atlas[top : top + height, left : left + width] = cell
+        uv[owner == key] = (inside + np.array([left, top])) / TEXTURE_SIDE
+    return uv, atlas
+
+
+def _fill_cell(texture: np.ndarray, uv: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The used stretch of a texture, repeats included, and `uv` as pixel positions in it.
+
+    The cell's edge pixels are drawn out into a margin, so that filtering does not mix neighbours.
+    """
+    margin = int(size.min()) // 32
+    inner = size - 2 * margin
+    low = uv.min(0)
+    span = np.maximum(uv.max(0) - low, 1e-3)
+    tile_size = np.clip(np.ceil(inner / span), 1, 2 * TEXTURE_SIDE).astype(int)
+    tile = cv2.resize(texture, tile_size.tolist(), interpolation=cv2.INTER_AREA)
+    steps = [np.clip(np.arange(size[axis]) - margin, 0, inner[axis] - 1) + 0.5 for axis in (0, 1)]
+    column, row = (
+        np.floor((low[axis] + steps[axis] / inner[axis] * span[axis]) * tile_size[axis]).astype(int)
+        % tile_size[axis]
+        for axis in (0, 1)
+    )
+    return tile[np.ix_(row, column)], margin + (uv - low) / span * inner

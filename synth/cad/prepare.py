@@ -1,0 +1,104 @@
+"""The steps from one CAD file to a part."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from rgbd_data.errors import InputError
+from rgbd_data.files import replacing
+from rgbd_data.synth.cad.cache import Entry
+from rgbd_data.synth.cad.look import merge_pieces, texture_colours
+from rgbd_data.synth.cad.part import Part
+from rgbd_data.synth.cad.poses import stable_poses
+from rgbd_data.synth.cad.read import read_model
+from rgbd_data.synth.cad.source import Source
+from rgbd_data.synth.cad.surface import Surface, clean_surface, shade
+from rgbd_data.synth.cad.units import MM_PER_UNIT, describe, guess_unit
+
+_SIZE_LIMITS_MM = (1e-3, 1e7)
+
+
+def prepare_part(entry: Entry) -> tuple[Part, list[str]]:
+    """Build a part, store it in the cache, and return it with its warnings."""
+    source, settings = entry.source, entry.source.settings
+    model = read_model(source)
+    look = merge_pieces(model.pieces, settings.colour, model.incomplete)
+    try:
+        surface = clean_surface(look.vertices, look.faces, look.colours, look.uv)
+    except ValueError as error:
+        raise InputError(f"{source.path}: {error}") from error
+
+    low, high = surface.points.min(0), surface.points.max(0)
+    to_mm, unit_source = _scale(source, model.declared_mm, float((high - low).max()))
+    centre_mm, extents_mm = (low + high) / 2 * to_mm, (high - low) * to_mm
+    if not _SIZE_LIMITS_MM[0] <= extents_mm.max() <= _SIZE_LIMITS_MM[1]:
+        raise InputError(
+            f"{source.path}: comes out {extents_mm.max():.3g} mm long; set its length_mm in parts.toml"
+        )
+    surface = replace(surface, points=surface.points * to_mm - centre_mm)
+    rest_up, rest_probability = (
+        (np.array([settings.up]), np.ones(1)) if settings.up else stable_poses(surface)
+    )
+
+    digest = entry.digest(model.references)
+    part = Part(
+        label=source.label,
+        model=source.model,
+        digest=digest,
+        to_mm=to_mm,
+        unit_source=unit_source,
+        centre_mm=centre_mm,
+        extents_mm=extents_mm,
+        levels=[shade(surface)],
+        texture=look.texture,
+        coloured=look.coloured,
+        material=settings.material,
+        rest_up=rest_up,
+        rest_probability=rest_probability,
+        mesh_file=entry.mesh_file(digest),
+    )
+    _write_ply(part.mesh_file, surface, centre_mm, look.texture)
+    entry.write(part, model.warnings, model.references)
+    return part, model.warnings
+
+
+def _scale(source: Source, declared_mm: float | None, longest_side: float) -> tuple[float, str]:
+    """Millimetres per file unit, and where that came from. The first rule that applies wins."""
+    settings, suffix = source.settings, source.path.suffix.lower()
+    if settings.length_mm:
+        return settings.length_mm / longest_side, "length (parts.toml)"
+    if suffix in (".step", ".stp"):  # OpenCASCADE has already turned the file's unit into metres
+        return MM_PER_UNIT["m"], "STEP (declared)"
+    if settings.unit:
+        return MM_PER_UNIT[settings.unit], f"{settings.unit} (parts.toml)"
+    if declared_mm:
+        return declared_mm, f"{describe(declared_mm)} (declared)"
+    if source.is_bop:
+        return 1.0, "mm (BOP)"
+    is_gltf = suffix in (".glb", ".gltf")
+    if source.units and not is_gltf:
+        return MM_PER_UNIT[source.units], f"{source.units} (--units)"
+    unit = guess_unit(longest_side, usually_metres=is_gltf or suffix == ".dae")
+    return MM_PER_UNIT[unit], f"{unit} ({'glTF' if is_gltf and unit == 'm' else 'guessed'})"
+
+
+def _write_ply(path: Path, surface: Surface, centre_mm: np.ndarray, texture: np.ndarray | None) -> None:
+    """Binary PLY about the file's own origin, with the texture sampled at the vertices."""
+    vertices = np.empty(len(surface.colours), [("point", "<f4", 3), ("colour", "u1", 3)])
+    vertices["point"][surface.wedges] = (surface.points + centre_mm).astype(np.float32)[surface.faces]
+    vertices["colour"] = texture_colours(surface.colours, surface.uv, texture)
+    faces = np.empty(len(surface.faces), [("count", "u1"), ("corners", "<i4", 3)])
+    faces["count"], faces["corners"] = 3, surface.wedges
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        f"element vertex {len(vertices)}",
+        *(f"property float {axis}" for axis in "xyz"),
+        *(f"property uchar {channel}" for channel in ("red", "green", "blue")),
+        f"element face {len(faces)}",
+        "property list uchar int vertex_indices",
+        "end_header\n",
+    ]
+    with replacing(path) as file:
+        file.writelines(["\n".join(header).encode(), vertices.tobytes(), faces.tobytes()])

@@ -1,0 +1,211 @@
+"""Any CAD format as pieces. trimesh parses; this mends what it would lose without a word."""
+
+import codecs
+import io
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+import collada
+import numpy as np
+import trimesh
+from lxml import etree
+from PIL import Image
+
+from rgbd_data.errors import InputError
+from rgbd_data.synth.cad.look import Piece
+from rgbd_data.synth.cad.source import Source
+from rgbd_data.synth.cad.threemf import XML_OPTIONS, read_3mf
+
+_OPEN_CASCADE = threading.Lock()  # its STEP reader keeps global state
+_LINEAR_COLOUR = ("glb", "gltf", "step", "stp")  # STEP arrives as glTF
+
+
+@dataclass
+class Model:
+    pieces: list[Piece] = field(default_factory=list)
+    declared_mm: float | None = None  # millimetres per unit, where the file says
+    references: list[tuple[str, str]] = field(default_factory=list)  # arguments of `Source.side_file`
+    warnings: list[str] = field(default_factory=list)
+    incomplete: bool = False  # a material or texture is missing
+
+    def lacks(self, what: str) -> None:
+        self.incomplete = True
+        if (warning := f"{what}; what it covers is drawn without it") not in self.warnings:
+            self.warnings.append(warning)
+
+
+def read_model(source: Source) -> Model:
+    """The file's triangles, where `trimesh.load_scene(path).to_mesh()` puts them, and their look."""
+    model, kind = Model(), source.path.suffix.lower()[1:]
+    if source.path.stat().st_size == 0:
+        raise InputError(f"{source.path}: the file is empty")
+    side_files = _SideFiles(source, model)
+    try:
+        with np.errstate(all="ignore"):
+            if kind == "3mf":
+                model.pieces, model.declared_mm = read_3mf(source.path)
+            else:
+                model.pieces = _pieces(_load_scene(source, kind, model, side_files), kind, model)
+    except Exception as error:  # parsers meet a damaged file with any exception at all
+        cause = f"{side_files.missing[0]} is missing" if side_files.missing and kind == "gltf" else error
+        raise InputError(f"{source.path}: {_explain(source, kind, cause)}") from error
+    if not model.pieces:
+        raise InputError(f"{source.path}: {_explain(source, kind, 'it holds no triangles')}")
+    for piece in model.pieces:
+        if piece.faces.min() < 0 or piece.faces.max() >= len(piece.vertices):
+            raise InputError(f"{source.path}: a face names a vertex that the file does not have")
+    if lost := sum(int((~np.isfinite(p.vertices).all(1))[p.faces].any(1).sum()) for p in model.pieces):
+        model.warnings.append(f"left out {lost} triangles whose coordinates are not finite")
+    return model
+
+
+def _explain(source: Source, kind: str, cause: object) -> str:
+    with source.path.open("rb") as file:
+        start = file.read(84)
+    if start.startswith(b"version https://git-lfs"):
+        return "is a Git LFS pointer, not the model; run `git lfs pull`"
+    if kind == "stl" and b"\0" in start[80:]:
+        faces, size = int.from_bytes(start[80:], "little"), source.path.stat().st_size
+        if size != 84 + 50 * faces:
+            cause = f"its {faces:,} triangles need {84 + 50 * faces:,} bytes, but it has {size:,}"
+    return f"cannot be read as {kind.upper()}: {str(cause) or type(cause).__name__}"
+
+
+class _SideFiles(trimesh.resolvers.Resolver):
+    """Gives trimesh the files that a model names, and notes each request."""
+
+    def __init__(self, source: Source, model: Model) -> None:
+        self.source, self.model = source, model
+        self.missing: list[str] = []
+        self.library = ""  # an OBJ's MTL, from whose folder textures are named
+
+    def get(self, name: str) -> bytes:
+        self.model.references.append((name, self.library))
+        path = self.source.side_file(name, self.library)
+        if path is None:
+            self.missing.append(name)
+            self.model.lacks(f"{name} is not in the CAD folder")
+            raise FileNotFoundError(name)
+        data = path.read_bytes()
+        if path.suffix.lower() == ".mtl":
+            self.library = name
+            return _as_utf8(data)
+        if path.suffix.lower() != ".bin":
+            try:
+                Image.open(io.BytesIO(data)).close()
+            except (OSError, Image.DecompressionBombError):
+                self.model.lacks(f"{name} cannot be read as a picture")
+        return data
+
+    def keys(self) -> list[str]:
+        return []
+
+    def namespaced(self, namespace: str) -> "_SideFiles":
+        return self
+
+    def write(self, name: str, data: object) -> None:
+        raise PermissionError("CAD folders are only read")
+
+
+def _as_utf8(text: bytes) -> bytes:
+    return text.decode("utf-8-sig", errors="replace").encode()
+
+
+def _load_scene(source: Source, kind: str, model: Model, side_files: _SideFiles) -> trimesh.Scene:
+    data = source.path.read_bytes()
+    if kind in ("obj", "off", "gltf") or (kind == "stl" and b"\0" not in data[:200]):
+        data = _as_utf8(data)
+    elif kind == "dae":
+        data = _mend_collada(data, model)
+    elif kind != "stl":
+        data = data.removeprefix(codecs.BOM_UTF8)
+    options = {"file_type": kind, "resolver": side_files, "process": False}
+    if kind not in ("step", "stp"):
+        return trimesh.load_scene(io.BytesIO(data), **options)  # type: ignore[arg-type]
+    if b"END-ISO-10303-21" not in data:
+        raise ValueError("it is cut short, or is not ISO 10303-21 text")
+    with _OPEN_CASCADE:
+        return trimesh.load_scene(io.BytesIO(data), **options)  # type: ignore[arg-type]
+
+
+def _mend_collada(data: bytes, model: Model) -> bytes:
+    """Unbind broken materials, since pycollada drops the geometry that uses one. Also notes the unit."""
+    root = etree.fromstring(data, etree.XMLParser(**XML_OPTIONS))
+    unit = root.find("{*}asset/{*}unit")
+    if unit is not None and "meter" in unit.attrib:
+        model.declared_mm = 1000 * float(unit.attrib["meter"].replace(",", "."))
+        if not 0 < model.declared_mm < np.inf:
+            raise ValueError(f"its unit is {unit.attrib['meter']} metres")
+    document = collada.Collada(io.BytesIO(etree.tostring(root)), ignore=[collada.common.DaeError])
+    for binding in root.findall(".//{*}instance_material"):
+        name = binding.get("target", "").removeprefix("#")
+        if name not in document.materials:
+            model.lacks(f"material {name} is broken")
+            binding.getparent().remove(binding)
+    return etree.tostring(root)
+
+
+def _pieces(scene: trimesh.Scene, kind: str, model: Model) -> list[Piece]:
+    pieces = []
+    textures: dict[object, np.ndarray | None] = {}
+    for node in scene.graph.nodes_geometry:
+        transform, name = scene.graph[node]
+        mesh = scene.geometry[name]
+        if not isinstance(mesh, trimesh.Trimesh) or len(mesh.faces) == 0:
+            continue
+        vertices = np.asarray(mesh.vertices) @ transform[:3, :3].T + transform[:3, 3]
+        faces = np.asarray(mesh.faces)[:, :: -1 if np.linalg.det(transform[:3, :3]) < 0 else 1]
+        if mesh.visual.kind == "face":
+            colours = np.repeat(mesh.visual.face_colors[:, :3], 3, axis=0)
+            vertices, faces = vertices[faces.ravel()], np.arange(faces.size).reshape(-1, 3)
+            pieces.append(Piece(vertices, faces, colours))
+            continue
+        uv, texture = _texture(mesh.visual, textures, model)
+        pieces.append(Piece(vertices, faces, _colours(mesh.visual, kind, texture is not None), uv, texture))
+    if not pieces and any(len(getattr(shape, "vertices", ())) for shape in scene.geometry.values()):
+        raise ValueError("it holds only points or lines; mesh it first")
+    return pieces
+
+
+def _colours(visual: Any, kind: str, textured: bool) -> np.ndarray | None:
+    """sRGB bytes for the whole piece or for each vertex, or None where the file gives no colour."""
+    factors = []
+    if visual.kind == "vertex":
+        factors.append(visual.vertex_colors[:, :3] / 255)
+    elif visual.kind == "texture":
+        if (painted := visual.vertex_attributes.get("color")) is not None:
+            full = np.iinfo(painted.dtype).max if painted.dtype.kind == "u" else 1
+            factors.append(np.asarray(painted)[:, :3] / full)
+        if (base := getattr(visual.material, "baseColorFactor", None)) is not None:
+            factors.append(base[:3] / 255)
+        # Exporters write any Kd beside a map_Kd, black included, and mean the picture alone.
+        elif not textured and "kd" in getattr(visual.material, "kwargs", {}):
+            factors.append(np.resize(visual.material.kwargs["kd"], 3))
+    if not factors:
+        return None
+    colours = np.clip(np.nan_to_num(factors[0] * factors[1] if len(factors) == 2 else factors[0]), 0, 1)
+    if kind in _LINEAR_COLOUR:
+        colours = np.where(colours <= 0.0031308, 12.92 * colours, 1.055 * colours ** (1 / 2.4) - 0.055)
+    return np.rint(colours * 255).astype(np.uint8)
+
+
+def _texture(
+    visual: Any, decoded: dict[object, np.ndarray | None], model: Model
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Coordinates from the top left and the picture, or two Nones. Equal pictures become one object."""
+    material = getattr(visual, "material", None)
+    image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
+    # trimesh stands a 2 x 2 picture, which came from no file and so has no format, in for a missing one.
+    if image is None or visual.uv is None or (image.format is None and image.size == (2, 2)):
+        return None, None
+    if id(image) not in decoded:
+        try:
+            pixels = np.array(image.convert("RGB"))
+            decoded[id(image)] = decoded.setdefault((pixels.shape, pixels.tobytes()), pixels)
+        except (OSError, SyntaxError, ValueError) as error:
+            model.lacks(f"a texture is damaged ({error})")
+            decoded[id(image)] = None
+    if decoded[id(image)] is None:
+        return None, None
+    return np.asarray(visual.uv)[:, :2] * (1, -1) + (0, 1), decoded[id(image)]

@@ -1,0 +1,59 @@
+"""Which triangles meet. Corner c is vertex c % 3 of face c // 3, and starts that face's edge c."""
+
+import numpy as np
+from numba import njit
+
+
+def edge_keys(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each corner, a number for its undirected edge, and whether it runs from the lower vertex."""
+    start, end = faces.ravel().astype(np.int64), faces[:, [1, 2, 0]].ravel()
+    return np.minimum(start, end) << 32 | np.maximum(start, end), start < end
+
+
+def edge_pairs(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The two corners of every edge that exactly two faces share."""
+    keys, _ = edge_keys(faces)
+    order = np.argsort(keys, kind="stable")
+    same = np.diff(keys[order], prepend=-1, append=-1) == 0
+    first = np.flatnonzero(same[1:-1] & ~same[:-2] & ~same[2:])
+    return order[first], order[first + 1]
+
+
+def is_watertight(faces: np.ndarray) -> bool:
+    """Whether every edge is walked as often one way as the other."""
+    keys, forward = edge_keys(faces)
+    return np.array_equal(np.sort(keys[forward]), np.sort(keys[~forward]))
+
+
+def components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For each of `count` nodes, the lowest node that the links join it to."""
+    return _join(np.arange(count), first.astype(np.int64).ravel(), second.astype(np.int64).ravel())
+
+
+@njit(cache=True, nogil=True)
+def _join(parent: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    for link in range(len(first)):
+        a, b = first[link], second[link]
+        while parent[a] != a:
+            parent[a] = parent[parent[a]]
+            a = parent[a]
+        while parent[b] != b:
+            parent[b] = parent[parent[b]]
+            b = parent[b]
+        parent[max(a, b)] = min(a, b)
+    for node in range(len(parent)):
+        parent[node] = parent[parent[node]]
+    return parent
+
+
+def face_normals(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Unit normals (zero for a face with no area) and areas."""
+    first = points[faces[:, 0]]
+    cross = np.cross(points[faces[:, 1]] - first, points[faces[:, 2]] - first)
+    length = np.sqrt(np.einsum("ij,ij->i", cross, cross))
+    return cross / np.maximum(length, 1e-300)[:, None], length / 2
+
+
+def cone_volumes(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """The signed volume between the origin and each face."""
+    return np.einsum("ij,ij->i", points[faces[:, 0]], np.cross(points[faces[:, 1]], points[faces[:, 2]])) / 6

@@ -1,0 +1,32 @@
+"""3-vectors as tuples, which Numba keeps in registers."""
+
+import numpy as np
+from numba import njit
+
+Vector = tuple[float, float, float]
+
+
+@njit(cache=True)
+def row(array: np.ndarray, index: int) -> Vector:
+    return array[index, 0], array[index, 1], array[index, 2]
+
+
+@njit(cache=True)
+def minus(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@njit(cache=True)
+def along(a: Vector, b: Vector, scale: float) -> Vector:
+    """a + scale * b"""
+    return a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]
+
+
+@njit(cache=True)
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@njit(cache=True)
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
