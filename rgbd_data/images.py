@@ -3,13 +3,14 @@
 Colour is (H, W, 3) uint8 sRGB in RGB order. Stored depth is (H, W) uint16.
 """
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from rgbd_data.errors import InputError
 
@@ -18,19 +19,21 @@ JPEG_QUALITY = 92
 
 
 @contextmanager
-def open_picture(path: Path) -> Iterator[Image.Image]:
-    """Open a picture with Pillow; any failure to read it, then or later, names the file."""
+def open_picture(path: Path, data: bytes | None = None) -> Iterator[Image.Image]:
+    """Open a picture, or `data` embedded in that file. Any failure to read it, then or later, names the file."""
     try:
-        with Image.open(path) as picture:
+        with Image.open(path if data is None else io.BytesIO(data)) as picture:
             yield picture
+    except UnidentifiedImageError as error:
+        raise InputError(f"{path}: cannot be read as a picture: not a known picture format") from error
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: cannot be read as a picture: {cause}") from error
 
 
-def read_rgb(path: Path) -> np.ndarray:
+def read_rgb(path: Path, data: bytes | None = None) -> np.ndarray:
     """A photo, turned upright by its EXIF orientation."""
-    with open_picture(path) as picture:
+    with open_picture(path, data) as picture:
         ImageOps.exif_transpose(picture, in_place=True)
         if picture.mode.startswith("I;16"):  # Pillow would clip these at 255
             return cv2.cvtColor((np.asarray(picture) >> 8).astype(np.uint8), cv2.COLOR_GRAY2RGB)

@@ -5,9 +5,10 @@ each journal counts. Finishing joins the journals into COCO files, one record a 
 last. Reopening a finished set splits those files into journals again.
 """
 
+import itertools
 import json
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ import filelock
 from rgbd_data.dataset import MANIFEST, Dataset
 from rgbd_data.errors import InputError
 from rgbd_data.files import read_document, replacing
-from rgbd_data.records import FORMAT, Record, annotation_record, image_record
+from rgbd_data.records import FORMAT, Record, annotation_record, image_record, instance_from, sample_from
 from rgbd_data.sample import Sample
 
 MAX_SAMPLES = 1_000_000
@@ -42,7 +43,8 @@ class DatasetWriter:
     """Adds samples to a new, stopped or finished set. Use it in a `with` block, which holds a lock.
 
     `classes` are names, numbered from 1, or a map from name to category id. A folder that holds a set with
-    another `recipe`, or anything else, is refused. The first `count` samples are there already.
+    another `recipe` (its "libraries" aside), or anything else, is refused. The first `count` samples are
+    there already.
     """
 
     def __init__(self, root: Path, classes: Sequence[str] | Mapping[str, int], recipe: Record) -> None:
@@ -112,6 +114,19 @@ class DatasetWriter:
         self._state |= {"boxes": boxes, "count": count}
         self._save_state()
         (self.root / MANIFEST).unlink(missing_ok=True)
+
+    def first(self, split: str, count: int) -> list[Sample]:
+        """The first samples of a split, read with no need to hold the rest."""
+        if split not in self._state["splits"]:
+            return []
+        names = {id: name for name, id in self._category_ids.items()}
+        images = itertools.islice(self._records(split, "images"), count)
+        samples = {record["id"]: sample_from(dict(record), self.root, split, names) for record in images}
+        for record in itertools.takewhile(
+            lambda r: r["image_id"] in samples, self._records(split, "annotations")
+        ):
+            samples[record["image_id"]].instances.append(instance_from(record, names))
+        return list(samples.values())
 
     def finish(self, splits: Sequence[str] = ()) -> Dataset:
         """Write the annotation files and the manifest. The `splits` named exist even if empty."""
@@ -195,6 +210,11 @@ class DatasetWriter:
                 size += journal.write(b"," + line if size else line)
         sizes[kind] = size
 
+    def _records(self, split: str, kind: str) -> Iterator[Record]:
+        self._append(split, kind, [])
+        with self._journal(split, kind).open("rb") as journal:
+            yield from (json.loads(line.removeprefix(b",")) for line in journal)
+
     def _journal(self, split: str, kind: str) -> Path:
         return self._progress / f"{split}.{kind}"
 
@@ -213,7 +233,7 @@ def _line(value: Any) -> bytes:
 
 def _differences(stored: Record, wanted: Record) -> list[str]:
     names = []
-    for key in sorted(stored.keys() | wanted.keys()):
+    for key in sorted((stored.keys() | wanted.keys()) - {"libraries"}):
         old, new = stored.get(key), wanted.get(key)
         if isinstance(old, dict) and isinstance(new, dict):
             names += _differences(old, new)
