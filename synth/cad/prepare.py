@@ -12,8 +12,9 @@ from rgbd_data.synth.cad.look import merge_pieces, texture_colours
 from rgbd_data.synth.cad.part import Part
 from rgbd_data.synth.cad.poses import stable_poses
 from rgbd_data.synth.cad.read import read_model
+from rgbd_data.synth.cad.simplify import build_levels
 from rgbd_data.synth.cad.source import Source
-from rgbd_data.synth.cad.surface import Surface, clean_surface, shade
+from rgbd_data.synth.cad.surface import Surface, clean_surface
 from rgbd_data.synth.cad.units import MM_PER_UNIT, describe, guess_unit
 
 _SIZE_LIMITS_MM = (1e-3, 1e7)
@@ -50,7 +51,7 @@ def prepare_part(entry: Entry) -> tuple[Part, list[str]]:
         unit_source=unit_source,
         centre_mm=centre_mm,
         extents_mm=extents_mm,
-        levels=[shade(surface)],
+        levels=build_levels(surface),
         texture=look.texture,
         coloured=look.coloured,
         material=settings.material,

@@ -1,0 +1,135 @@
+"""Ever coarser copies of a surface, each with a bound on how far it lies from the original."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from rgbd_data.synth.cad.collapse import MOST_FACES, Samples, Star, State, link, sweep
+from rgbd_data.synth.cad.part import Mesh
+from rgbd_data.synth.cad.proximity import build_tree
+from rgbd_data.synth.cad.surface import Surface, shade
+from rgbd_data.synth.cad.topology import components, edge_pairs, face_normals
+
+_WORTH_KEEPING = 0.75  # a level has at most this share of the faces of the one before
+_TEXTURE_SLIP = 2.0  # a texture may slide by this many tolerances
+_SHARP_COSINE = math.cos(math.radians(15))
+_MOST_EDGE_SAMPLES = 200_000
+_MOST_SWEEPS = 40
+# Tolerances on the way to each level, as shares of its error. Cheap collapses go first, and the last
+# leaves room for what lies between the samples.
+_STEPS = (0.64, 0.9)
+
+
+def build_levels(surface: Surface) -> list[Mesh]:
+    """`Part.levels`, for a surface in millimetres."""
+    diameter = float(np.linalg.norm(np.ptp(surface.points, axis=0)))
+    levels = [shade(surface)]
+    for error_mm, coarse in _simplified(surface, diameter):
+        if len(coarse.faces) <= _WORTH_KEEPING * len(levels[-1].faces):
+            levels.append(shade(coarse, error_mm))
+    return levels
+
+
+def _errors_mm(diameter: float) -> list[float]:
+    """Just under powers of two, so that one level makes full use of a limit of 1 mm."""
+    finest, coarsest = min(round(math.log2(diameter / 4096)), -2), round(math.log2(diameter / 32))
+    return [0.99 * 2.0**power for power in range(finest, coarsest + 1)]
+
+
+def _simplified(surface: Surface, diameter: float) -> Iterator[tuple[float, Surface]]:
+    normals, areas = face_normals(surface.points, surface.faces)
+    state = _start(surface, normals, areas)
+    samples, holders = _samples(surface, normals, areas, diameter)
+    link(holders, state.first_sample, samples.following)
+    tree = build_tree(surface.points, surface.faces)
+    corners, wedges, ring = np.zeros((3, 2 * MOST_FACES), np.int64)
+    points = len(surface.points)
+    star = Star(
+        corners, wedges, ring, np.zeros(len(ring)), np.zeros(points, np.int32), np.zeros(points, bool)
+    )
+
+    errors_mm, left = _errors_mm(diameter), points
+    for error_mm in errors_mm:
+        for step in (0.1, 0.3, *_STEPS) if error_mm == errors_mm[0] else _STEPS:
+            state.due[:] = 0
+            for number in range(_MOST_SWEEPS):
+                collapsed = sweep(state, samples, star, tree, step * error_mm, number)
+                left -= collapsed
+                if collapsed <= left // 100:
+                    break
+        used, faces = np.unique(state.faces[state.alive], return_inverse=True)
+        faces = faces.reshape(-1, 3).astype(np.int32)
+        yield (
+            error_mm,
+            replace(surface, points=surface.points[used], faces=faces, wedges=state.wedges[state.alive]),
+        )
+
+
+def _start(surface: Surface, normals: np.ndarray, areas: np.ndarray) -> State:
+    points, faces = len(surface.points), len(surface.faces)
+    x, y, z = normals.T
+    offset = -np.einsum("ij,ij->i", normals, surface.points[surface.faces[:, 0]])
+    pairs = ((x, x), (y, y), (z, z), (x, y), (y, z), (z, x), (x, offset), (y, offset), (z, offset))
+    quadrics = [np.bincount(surface.faces.ravel(), np.repeat(a * b * areas, 3), points) for a, b in pairs]
+    state = State(
+        points=surface.points,
+        faces=surface.faces.copy(),
+        wedges=surface.wedges.copy(),
+        alive=np.ones(faces, bool),
+        first_sample=np.full(faces, -1, np.int32),
+        drift=np.zeros(faces),
+        first_corner=np.full(points, -1, np.int32),
+        next_corner=np.empty(3 * faces, np.int32),
+        quadrics=np.stack(quadrics, axis=1),
+        due=np.zeros(points, np.int32),
+    )
+    link(state.faces.ravel(), state.first_corner, state.next_corner)
+    return state
+
+
+def _samples(
+    surface: Surface, normals: np.ndarray, areas: np.ndarray, diameter: float
+) -> tuple[Samples, np.ndarray]:
+    """Every wedge, and places along long creases and borders; and the face that holds each."""
+    wedges, count = surface.wedges.ravel(), len(surface.colours)
+    corner = np.empty(count, np.int64)
+    corner[wedges] = np.arange(len(wedges))
+    points = surface.points[surface.faces.ravel()[corner]]
+    chart = components(count, surface.wedges[:, :2], surface.wedges[:, 1:])
+    following = surface.wedges[:, [1, 2, 0]].ravel()
+    lengths = np.linalg.norm(points[following] - points[wedges], axis=1)
+    uv = surface.uv.astype(np.float64)
+    if uv.any():
+        uv_lengths = np.bincount(chart[wedges], np.linalg.norm(uv[following] - uv[wedges], axis=1))
+        mm_per_uv = np.bincount(chart[wedges], lengths) / np.where(uv_lengths > 0, uv_lengths, np.inf)
+        uv *= mm_per_uv[chart, None] / _TEXTURE_SLIP
+
+    edges, share = _along_creases(surface, normals, lengths, diameter)
+    start, end = wedges[edges], following[edges]
+
+    def extended(values: np.ndarray) -> np.ndarray:
+        return np.concatenate([values, values[start] * (1 - share) + values[end] * share])
+
+    area = np.bincount(wedges, np.repeat(areas / 3, 3), count + len(edges))
+    links = np.empty((2, len(area)), np.int32)
+    samples = Samples(
+        extended(points), extended(surface.colours), extended(uv), np.r_[chart, chart[start]], area, *links
+    )
+    return samples, (np.r_[corner, edges] // 3).astype(np.int32)
+
+
+def _along_creases(
+    surface: Surface, normals: np.ndarray, lengths: np.ndarray, diameter: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Corners whose edges get samples, once for each, and how far along the edge each lies (a column)."""
+    one, other = edge_pairs(surface.faces)
+    wanted = np.ones(len(lengths), bool)
+    wanted[one] = np.einsum("ij,ij->i", normals[one // 3], normals[other // 3]) < _SHARP_COSINE
+    wanted[other] = False
+    spacing = max(diameter / 128, lengths[wanted].sum() / _MOST_EDGE_SAMPLES)
+    counts = (lengths * wanted / spacing).astype(np.int64)
+    edges = np.repeat(np.arange(len(counts)), counts)
+    rank = np.arange(len(edges)) - (np.cumsum(counts) - counts)[edges]
+    return edges, ((rank + 1) / (counts[edges] + 1))[:, None]
