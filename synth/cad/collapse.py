@@ -306,7 +306,7 @@ def _stays_near(state: State, star: Star, tree: Tree, v: int, count: int, tolera
         a, b = _others(state, star.corners[i])
         first, second = row(state.points, a), row(state.points, b)
         middle = along(along(there, minus(first, there), 1 / 3), minus(second, there), 1 / 3)
-        if nearest_face(tree, middle, tolerance) < 0:
+        if nearest_face(tree, middle, tolerance, tolerance) < 0:
             return False
         for point in (a, b):
             if _is_new_edge(state, star, point, i, count) and not segment_within(

@@ -69,7 +69,7 @@ def _gap(ap: Vector, ab: Vector, ac: Vector, s: float, t: float) -> Vector:
 
 
 @kernel
-def _to_face(tree: Tree, face: int, p: Vector) -> float:
+def to_face(tree: Tree, face: int, p: Vector) -> float:
     points, faces = tree.points, tree.faces
     return closest(p, row(points, faces[face, 0]), row(points, faces[face, 1]), row(points, faces[face, 2]))[
         0
@@ -84,18 +84,18 @@ def _to_box(tree: Tree, node: int, p: Vector) -> float:
 
 
 @kernel
-def nearest_face(tree: Tree, p: Vector, reach: float) -> int:
-    """The face nearest to p, or one that is near enough to do as well; -1 if none is within reach."""
+def nearest_face(tree: Tree, p: Vector, reach: float, enough: float) -> int:
+    """The face nearest to p, or any that is nearer than `enough`; -1 if none is within reach."""
     leaves = len(tree.low) // 2
     per_leaf = len(tree.faces) // leaves
     best, found = reach * reach, -1
     tree.stack[0], waiting = 1, 1
-    while waiting and best > reach * reach / 16:
+    while waiting and best >= enough * enough:
         waiting -= 1
         node = tree.stack[waiting]
         if node >= leaves:
             for face in range((node - leaves) * per_leaf, (node - leaves + 1) * per_leaf):
-                distance = _to_face(tree, face, p)
+                distance = to_face(tree, face, p)
                 if distance < best:
                     best, found = distance, face
             continue
@@ -120,15 +120,15 @@ def segment_within(tree: Tree, start: Vector, end: Vector, reach: float) -> bool
     inner = reach * (1 - _SLACK / 2)
     done = unit
     while done < 1 - unit:
-        face = nearest_face(tree, along(start, span, done), inner)
+        face = nearest_face(tree, along(start, span, done), inner, inner / 4)
         if face < 0:
             return False
         beyond = 1 - unit
-        if _to_face(tree, face, along(start, span, beyond)) <= inner * inner:
+        if to_face(tree, face, along(start, span, beyond)) <= inner * inner:
             return True
         while beyond - done > unit / 4:
             middle = (done + beyond) / 2
-            if _to_face(tree, face, along(start, span, middle)) <= inner * inner:
+            if to_face(tree, face, along(start, span, middle)) <= inner * inner:
                 done = middle
             else:
                 beyond = middle

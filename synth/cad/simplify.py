@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from rgbd_data.synth.cad.collapse import MOST_FACES, Samples, Star, State, link, sweep
+from rgbd_data.synth.cad.hausdorff import hausdorff_bound
 from rgbd_data.synth.cad.part import Mesh
-from rgbd_data.synth.cad.proximity import build_tree
+from rgbd_data.synth.cad.proximity import Tree, build_tree
 from rgbd_data.synth.cad.surface import Surface, shade
 from rgbd_data.synth.cad.topology import components, edge_pairs, face_normals
 
@@ -19,16 +20,19 @@ _MOST_EDGE_SAMPLES = 200_000
 _MOST_SWEEPS = 40
 # Tolerances on the way to each level, as shares of its error. Cheap collapses go first, and the last
 # leaves room for what lies between the samples.
-_STEPS = (0.64, 0.9)
+_STEPS = (0.65, 0.92)
 
 
 def build_levels(surface: Surface) -> list[Mesh]:
     """`Part.levels`, for a surface in millimetres."""
     diameter = float(np.linalg.norm(np.ptp(surface.points, axis=0)))
     levels = [shade(surface)]
-    for error_mm, coarse in _simplified(surface, diameter):
+    original = build_tree(surface.points, surface.faces)
+    for aim_mm, coarse in _simplified(surface, original, diameter):
         if len(coarse.faces) <= _WORTH_KEEPING * len(levels[-1].faces):
-            levels.append(shade(coarse, error_mm))
+            # Collapses are checked at samples, and now and then something slips between them.
+            error_mm = hausdorff_bound(original, build_tree(coarse.points, coarse.faces), aim_mm)
+            levels = [*(level for level in levels if level.error_mm < error_mm), shade(coarse, error_mm)]
     return levels
 
 
@@ -38,12 +42,11 @@ def _errors_mm(diameter: float) -> list[float]:
     return [0.99 * 2.0**power for power in range(finest, coarsest + 1)]
 
 
-def _simplified(surface: Surface, diameter: float) -> Iterator[tuple[float, Surface]]:
+def _simplified(surface: Surface, tree: Tree, diameter: float) -> Iterator[tuple[float, Surface]]:
     normals, areas = face_normals(surface.points, surface.faces)
     state = _start(surface, normals, areas)
     samples, holders = _samples(surface, normals, areas, diameter)
     link(holders, state.first_sample, samples.following)
-    tree = build_tree(surface.points, surface.faces)
     corners, wedges, ring = np.zeros((3, 2 * MOST_FACES), np.int64)
     points = len(surface.points)
     star = Star(

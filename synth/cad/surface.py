@@ -13,6 +13,7 @@ from rgbd_data.synth.cad.topology import (
     edge_pairs,
     face_normals,
     is_watertight,
+    separate_bodies,
 )
 
 _WELD_STEPS = 2**21 - 1  # points closer than the longest side over this are one
@@ -66,7 +67,10 @@ def clean_surface(
 
     flip = _wound_inwards(points - points.mean(0), welded)
     welded[flip], faces[flip] = welded[flip, ::-1], faces[flip, ::-1]
-    return Surface(points, welded, *_wedges(welded, faces, colours, uv), is_watertight(welded))
+    separate = separate_bodies(welded)
+    origin = np.empty(separate.max() + 1, np.int64)
+    origin[separate] = welded
+    return Surface(points[origin], separate, *_wedges(separate, faces, colours, uv), is_watertight(separate))
 
 
 def _renumber(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -152,10 +156,9 @@ def _wedges(
     count = int(welded.max()) + 1
     if colours is None:
         return welded.copy(), np.full((count, 3), 255, np.uint8), np.zeros((count, 2), np.float32)
-    used, corners = _renumber(faces, len(colours))
+    uses, corners = np.unique(welded.astype(np.int64) << 32 | faces, return_inverse=True)
+    point, used = uses >> 32, uses & 0xFFFFFFFF
     colours = colours[used]
-    point = np.empty(len(colours), np.int64)
-    point[corners] = welded
     keys = [point << 24 | colours.astype(np.int64) @ (1 << 16, 1 << 8, 1)]
     coordinates = np.zeros((len(point), 2), np.float32) if uv is None else uv[used].astype(np.float32)
     if uv is not None:
@@ -165,4 +168,4 @@ def _wedges(
         # A scan with a colour for each face is all seams, and could not be simplified.
         mean = np.stack([np.bincount(point, channel) / np.bincount(point) for channel in colours.T], axis=1)
         return welded.copy(), np.rint(mean).astype(np.uint8), np.zeros((count, 2), np.float32)
-    return inverse[corners], colours[first], coordinates[first]
+    return inverse[corners].reshape(-1, 3), colours[first], coordinates[first]

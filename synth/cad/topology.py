@@ -25,6 +25,28 @@ def is_watertight(faces: np.ndarray) -> bool:
     return np.array_equal(np.sort(keys[forward]), np.sort(keys[~forward]))
 
 
+def separate_bodies(faces: np.ndarray) -> np.ndarray:
+    """The faces renumbered, so that solids which touch along an edge no longer share its points.
+
+    Files list one solid after another, so the n-th face to walk an edge one way belongs with the
+    n-th to walk it back. Whatever the pairing, a watertight surface stays watertight.
+    """
+    keys, forward = edge_keys(faces)
+    if not (np.diff(np.sort(keys[forward])) == 0).any():
+        return faces
+    order = np.lexsort((forward, keys))
+    _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+    balanced = np.repeat(2 * np.add.reduceat(forward[order].astype(int), starts) == counts, counts)
+    start, half = np.repeat(starts, counts), np.repeat(counts // 2, counts)
+    mate = order[np.where(balanced, start + (np.arange(len(order)) - start) % np.maximum(half, 1), start)]
+    ahead = np.arange(faces.size).reshape(-1, 3)[:, [1, 2, 0]].ravel()
+    low_end = np.where(forward, np.arange(faces.size), ahead)
+    high_end = np.where(forward, ahead, np.arange(faces.size))
+    ends = np.stack([low_end, high_end])
+    fans = components(faces.size, ends[:, order], ends[:, mate])
+    return np.unique(fans, return_inverse=True)[1].reshape(-1, 3).astype(np.int32)
+
+
 def components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """For each of `count` nodes, the lowest node that the links join it to."""
     return _join(np.arange(count), first.astype(np.int64).ravel(), second.astype(np.int64).ravel())

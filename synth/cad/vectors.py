@@ -33,3 +33,9 @@ def dot(a: Vector, b: Vector) -> float:
 @kernel
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@kernel
+def apart(a: Vector, b: Vector) -> float:
+    """The squared distance."""
+    return dot(minus(a, b), minus(a, b))
