@@ -1,3 +1,146 @@
+"""`synth` and `train-compositor`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
 import click
 
-COMMANDS: list[click.Command] = []
+from rgbd_data.errors import InputError
+from rgbd_data.synth.settings import CHOICES, Settings, parse_option
+
+_PATH = click.Path(path_type=Path)
+_CAD = click.option(
+    "--cad", type=_PATH, required=True, metavar="DIR", help="CAD files: a folder for each class, or a file."
+)
+
+
+def _setting(name: str, metavar: str, help: str, default: str | None = None) -> Callable[[Any], Any]:
+    """An option that `Settings` parses. It stays unset unless given, so that --config and --recipe can set it."""
+
+    def check(context: click.Context, option: click.Parameter, value: str | None) -> Any:
+        try:
+            return None if value is None else parse_option(option.name or "", value)
+        except InputError as error:
+            raise click.UsageError(str(error), context) from error
+
+    usual = default or getattr(Settings, name.replace("-", "_"), None)
+    usual = ":".join(map(str, usual)) if isinstance(usual, tuple) else usual
+    help += "" if usual is None else f"  [default: {usual}]"
+    kind = click.Choice(CHOICES[name]) if name in CHOICES else None
+    return click.option(f"--{name}", type=kind, metavar=metavar or None, callback=check, help=help)
+
+
+_UNITS = _setting("units", "UNIT", "Unit of the files that declare none: mm, cm, m, inch.", "guessed")
+_BACKGROUNDS = _setting("backgrounds", "DIR", "RGB-D frames or plain photos.", "procedural scenes")
+
+
+@click.command()
+@_CAD
+@click.option(
+    "--n",
+    type=click.IntRange(min=1),
+    default=16000,
+    show_default=True,
+    metavar="N",
+    help="Samples in the set.",
+)
+@click.option(
+    "--out", type=_PATH, default="data/synth", show_default=True, metavar="DIR", help="Where the set goes."
+)
+@_setting("seed", "S", "The same seed gives the same bytes.")
+@_UNITS
+@_setting("size", "S|WxH", "Picture size.", "the camera's, or 416")
+@_setting("camera", "FILE", "BOP camera.json, Open3D intrinsics or ROS camera_info.", "55 degrees wide")
+@_BACKGROUNDS
+@_setting("background-depth", "MODEL", "Depth model for plain photos.", "that of --depth, or dpt-hybrid")
+@_setting("objects", "MIN:MAX", "Labelled parts in a picture.")
+@_setting("distance", "MIN:MAX", "Depth of the parts, in mm.", "whatever shows each class well")
+@_setting("azimuth", "MIN:MAX", "A part's turn about its up axis, in degrees.")
+@_setting("elevation", "MIN:MAX", "The camera's angle above the support.", "25:85, or that of the frames")
+@_setting("x", "MIN:MAX", "A part's place across the picture, from 0 to 1.")
+@_setting("y", "MIN:MAX", "A part's place down the picture, from 0 to 1.")
+@_setting("z", "MIN:MAX", "A floating part's gap to the background, in part sizes.")
+@_setting("roll", "MIN:MAX", "Turn about the line of sight; only floating parts keep it.")
+@_setting("pitch", "MIN:MAX", "Turn about the camera's x axis; likewise.")
+@_setting("yaw", "MIN:MAX", "Turn about the camera's y axis; likewise.")
+@_setting("placement", "", "ST-GAN then settling; settling alone; or floating, turned any way.")
+@_setting("compositor", "FILE", "ST-GAN weights from train-compositor.", "the shipped ones")
+@_setting(
+    "depth", "render|MODEL", "The z-buffer; or dpt-hybrid, depth-anything-v2, a Hugging Face id or a folder."
+)
+@_setting("sensor", "", "Depth noise to store.")
+@_setting("renderer", "", "pyrender is the slower reference.")
+@_setting("recipe", "", "paper is ST-GAN with DPT-hybrid depth.", "default")
+@click.option(
+    "--config", type=_PATH, metavar="FILE", help="The settings above, from --seed on, as TOML, YAML or JSON."
+)
+@click.option("--device", default="auto", show_default=True, metavar="D", help="auto, cpu, cuda or cuda:N.")
+@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Processes.  [default: one a core]")
+def synth(**options: Any) -> None:
+    """Generate a labelled RGB-D set from CAD files.
+
+    The same command resumes a stopped run, and a larger --n extends a set.
+
+    \b
+    Examples:
+      rgbd-data synth --cad models/ --n 16000
+      rgbd-data synth --cad parts/ --camera camera.json --distance 400:900 --backgrounds frames/
+    """
+    from rgbd_data.synth import generate
+    from rgbd_data.synth.cad import parts_table
+
+    try:
+        summary = generate(**options, on_parts=lambda parts: click.echo(parts_table(parts) + "\n"))
+    except KeyboardInterrupt:
+        click.echo("\nStopped. The same command resumes.", err=True)
+        raise SystemExit(130) from None
+    rate = f"{summary.made:,} made in {summary.seconds:.1f} s, {summary.made / summary.seconds:.1f} a second"
+    click.echo(
+        f"{summary.samples:,} samples in {summary.dataset.root} ({rate if summary.made else 'all were there'})"
+    )
+    width = max(map(len, summary.boxes))
+    for name, count in summary.boxes.items():
+        click.echo(f"  {name:{width}}  {count:>9,} boxes")
+    click.echo(f"Look at {summary.contact_sheet}")
+
+
+@click.command("train-compositor")
+@_CAD
+@_BACKGROUNDS
+@_UNITS
+@click.option("--out", type=_PATH, default="compositor.safetensors", show_default=True, metavar="FILE")
+@click.option("--stages", type=int, metavar="N", help="Warps in the chain.  [default: 2]")
+@click.option(
+    "--steps", type=click.IntRange(min=0), metavar="N", help="Regression steps a stage.  [default: 8000]"
+)
+@click.option(
+    "--adversarial-steps",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="WGAN-GP steps a stage.  [default: 1500]",
+)
+@click.option(
+    "--test-scenes",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Unseen scenes to score on.  [default: 1000]",
+)
+@_setting("seed", "S", "Seed of the weights and the scenes.")
+def train_compositor(**options: Any) -> None:
+    """Train the ST-GAN that places parts, for synth --compositor.
+
+    \b
+    Example:
+      rgbd-data train-compositor --cad parts/ --backgrounds frames/ --out mine.safetensors
+    """
+    from rgbd_data.synth import train_compositor
+
+    scores = train_compositor(**{name: value for name, value in options.items() if value is not None})
+    click.echo(f"{'Before settling':16}{'misses a support':>18}{'median tilt':>14}")
+    for name, score in scores.items():
+        click.echo(f"{name:16}{score.missed:>18.1%}{score.tilt_degrees:>10.1f} deg")
+    click.echo(f"Weights: {options['out']}")
+
+
+COMMANDS = [synth, train_compositor]

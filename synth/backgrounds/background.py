@@ -1,0 +1,44 @@
+"""What placement and the renderer need to know of a background."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from rgbd_data.camera import Camera
+from rgbd_data.synth.scene import Backdrop, scaled
+
+_PREVIEW_PX = 96
+
+
+def preview_camera(camera: Camera) -> Camera:
+    """The camera at the low resolution that placement works in."""
+    shrink = min(_PREVIEW_PX / (camera.width * camera.height) ** 0.5, 1)
+    return camera.resized(max(round(camera.width * shrink), 8), max(round(camera.height * shrink), 8))
+
+
+@dataclass(frozen=True)
+class Background:
+    """A source makes it with its main support at a depth of about 1; `at_distance` brings it to millimetres."""
+
+    camera: Camera  # of the three previews
+    rgb: np.ndarray  # (h, w, 3) uint8
+    inverse_depth: np.ndarray  # (h, w) float32; 0 where unknown
+    support: np.ndarray  # (h, w) int16: the row of `planes` that a part can rest on here, or -1
+    planes: np.ndarray  # (k, 4): n . p + d = 0, with the unit normal n pointing up
+    up: np.ndarray  # (3,)
+    lights: np.ndarray
+    scenery: np.ndarray  # BODY records
+    backdrop: Backdrop | None = None
+    metric: bool = True  # False where depth was estimated from a photo
+
+    def at_distance(self, distance_mm: float) -> "Background":
+        """Scaled about the camera, which leaves the picture unchanged."""
+        shrink = np.float32(1 / distance_mm)
+        return dataclasses.replace(
+            self,
+            inverse_depth=self.inverse_depth * shrink,
+            planes=self.planes * (1, 1, 1, distance_mm),
+            scenery=scaled(self.scenery, distance_mm),
+            backdrop=self.backdrop and Backdrop(self.backdrop.rgb, self.backdrop.inverse_depth * shrink),
+        )

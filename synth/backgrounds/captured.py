@@ -1,0 +1,146 @@
+"""Backgrounds cut from the user's frames and photos, with a new crop, flip and tint each time."""
+
+import functools
+import math
+from collections.abc import Sequence
+from random import Random
+
+import cv2
+import numba
+import numpy as np
+
+from rgbd_data.camera import Camera
+from rgbd_data.errors import InputError
+from rgbd_data.synth.backgrounds.background import Background, preview_camera
+from rgbd_data.synth.backgrounds.prepared import Picture, Prepared
+from rgbd_data.synth.backgrounds.supports import plane_normals
+from rgbd_data.synth.geometry import up_at
+from rgbd_data.synth.lights import random_lights
+from rgbd_data.synth.scene import BODY, Backdrop
+from rgbd_data.synth.settings import Range
+
+_KEPT_PIXELS = 40e6  # of decoded pictures, at 8 bytes each
+_TRIES = 300
+_ENOUGH_SUPPORT = 0.2  # of the crop; falls with each try
+_SCOUT_PX = 32
+
+
+class CapturedBackgrounds:
+    def __init__(
+        self, pictures: Sequence[Prepared], camera: Camera, elevation: Range | None, resting: bool
+    ) -> None:
+        self._pictures, self._camera, self._elevation, self._resting = pictures, camera, elevation, resting
+        self._preview = preview_camera(camera)
+        self._load = functools.lru_cache(int(_KEPT_PIXELS / (2 * camera.width * camera.height)) + 1)(
+            Prepared.load
+        )
+
+    def draw(self, rng: Random) -> Background:
+        for attempt in range(_TRIES):
+            if attempt % 8 == 0:
+                entry = rng.choice(self._pictures)
+                picture = self._load(entry)
+            to_source = self._crop(rng, picture)
+            up = self._up(picture, to_source)
+            low, high = self._elevation or (-90, 90)
+            if not low <= math.degrees(math.asin(-up[2])) <= high:
+                continue
+            support = self._scout(picture, to_source)
+            if (
+                not (self._resting and len(picture.planes))
+                or (support >= 0).mean() >= _ENOUGH_SUPPORT - 0.005 * attempt
+            ):
+                return self._cut(rng, picture, to_source, entry.metric)
+        raise InputError(
+            f"--elevation {low:g}:{high:g}: too few of the backgrounds are seen from that angle; widen it"
+        )
+
+    def _crop(self, rng: Random, picture: Picture) -> np.ndarray:
+        """(3, 3), from an output pixel to a pixel of the picture."""
+        size = np.array((self._camera.width, self._camera.height)) - 1.0
+        room = np.array(picture.support.shape[::-1]) - 1.0
+        angle, flip = rng.gauss(0, 0.06), rng.choice((-1, 1))
+        linear = np.array(
+            ((flip * math.cos(angle), -math.sin(angle)), (flip * math.sin(angle), math.cos(angle)))
+        )
+        linear *= (room / (np.abs(linear) @ size)).min() * rng.uniform(0.45, 1)
+        reach = np.abs(linear) @ size / 2
+        # Drawn from beyond the limits and clipped, so that the picture's margins are seen too.
+        middle = np.clip(room * (rng.uniform(0.15, 0.85), rng.uniform(0.15, 0.85)), reach, room - reach)
+        return np.vstack([np.column_stack([linear, middle - linear @ size / 2]), (0, 0, 1)])
+
+    def _up(self, picture: Picture, to_source: np.ndarray) -> np.ndarray:
+        if not len(picture.planes):
+            return up_at(math.radians(np.mean(self._elevation or 30)))
+        return plane_normals(picture.planes[0] @ to_source, self._camera)[0]
+
+    def _scout(self, picture: Picture, to_source: np.ndarray) -> np.ndarray:
+        return self._sampled(picture, to_source, self._camera.resized(_SCOUT_PX, _SCOUT_PX))[1]
+
+    def _sampled(
+        self, picture: Picture, to_source: np.ndarray, camera: Camera
+    ) -> tuple[np.ndarray, np.ndarray]:
+        matrix = to_source @ self._camera.K @ np.linalg.inv(camera.K)
+        return _resample(
+            picture.inverse_depth, picture.support, picture.planes, matrix, camera.width, camera.height
+        )
+
+    def _cut(self, rng: Random, picture: Picture, to_source: np.ndarray, metric: bool) -> Background:
+        camera, preview = self._camera, self._preview
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        rgb = cv2.warpAffine(
+            picture.rgb,
+            to_source[:2],
+            (camera.width, camera.height),
+            flags=flags,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        rgb = cv2.transform(rgb, _tint(rng))
+        small_rgb = cv2.resize(rgb, (preview.width, preview.height))
+        inverse_depth, _ = self._sampled(picture, to_source, camera)
+        small_depth, support = self._sampled(picture, to_source, preview)
+
+        stage = small_depth[support >= 0] if self._resting else small_depth[:0]
+        known = stage[stage > 0] if stage.any() else small_depth[small_depth > 0]
+        typical = np.float32(np.median(known) if known.size else 1)
+        normals, distances = plane_normals(picture.planes @ to_source / typical, camera)
+        up = self._up(picture, to_source)
+        lights = random_lights(rng, up, brightness=0.45 + float(small_rgb.mean()) / 255)
+        return Background(
+            *(preview, small_rgb, small_depth / typical, support, np.column_stack([normals, distances]), up),
+            *(lights, np.zeros(0, BODY), Backdrop(rgb, inverse_depth / typical), metric),
+        )
+
+
+def _tint(rng: Random) -> np.ndarray:
+    """A (3, 4) colour matrix: saturation, a drift of hue, exposure and a cast."""
+    saturation, gain = rng.uniform(0.5, 1.5), rng.uniform(0.7, 1.3)
+    drift = np.array([rng.gauss(0, 0.15) for _ in range(9)]).reshape(3, 3)
+    matrix = saturation * np.eye(3) + (1 - saturation) / 3 + drift - drift.mean(axis=1, keepdims=True)
+    cast = np.array([[gain * rng.gauss(1, 0.06)] for _ in range(3)])
+    return np.column_stack([cast * matrix, np.full(3, rng.uniform(-15, 15))])
+
+
+@numba.njit(cache=True)
+def _resample(
+    inverse_depth: np.ndarray,
+    support: np.ndarray,
+    planes: np.ndarray,
+    to_source: np.ndarray,
+    width: int,
+    height: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest depth and support. A support takes its plane's depth, so that parts touch it exactly."""
+    depths, supports = np.empty((height, width), np.float32), np.empty((height, width), np.int16)
+    rows, columns = support.shape
+    a, b, c = to_source[0]
+    d, e, f = to_source[1]
+    for y in range(height):
+        for x in range(width):
+            u, v = a * x + (b * y + c), d * x + (e * y + f)
+            row, column = min(max(int(v + 0.5), 0), rows - 1), min(max(int(u + 0.5), 0), columns - 1)
+            k, w = support[row, column], inverse_depth[row, column]
+            if k >= 0 and w > 0:
+                w = max(planes[k, 0] * u + planes[k, 1] * v + planes[k, 2], 0.0)
+            depths[y, x], supports[y, x] = w, k
+    return depths, supports

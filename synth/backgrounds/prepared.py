@@ -1,0 +1,149 @@
+"""The user's frames and photos, analysed once and cached."""
+
+import hashlib
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import safetensors.numpy
+from tqdm import tqdm
+
+from rgbd_data.camera import Camera
+from rgbd_data.depth import DepthEstimator, locate_model, model_digest
+from rgbd_data.errors import InputError
+from rgbd_data.files import cache_folder, file_hash, replacing
+from rgbd_data.images import encode_depth, encode_jpeg, read_depth, read_rgb
+from rgbd_data.machine import usable_cores
+from rgbd_data.synth.backgrounds.pairing import pair_pictures
+from rgbd_data.synth.backgrounds.supports import find_supports
+
+log = logging.getLogger(__name__)
+_VERSION = 1
+_OVERSIZE = 1.5  # a stored picture covers the output this many times, which leaves room to crop
+_PHOTO_DEPTH_RATIO = 6  # a photo's farthest point is taken to be this many times as far as its nearest
+
+
+class Picture(NamedTuple):
+    rgb: np.ndarray
+    inverse_depth: np.ndarray  # float32, of any scale; 0 where unknown
+    support: np.ndarray  # int8: the row of `planes`, or -1
+    planes: np.ndarray  # (k, 3), as `find_supports` gives them
+
+
+@dataclass(frozen=True)
+class Prepared:
+    source: Path
+    digest: str
+    metric: bool
+
+    @property
+    def path(self) -> Path:
+        return cache_folder("backgrounds") / f"{self.digest}.safetensors"
+
+    def has_support(self) -> bool:
+        with safetensors.safe_open(self.path, "numpy") as stored:
+            return stored.get_tensor("planes").size > 0
+
+    def load(self) -> Picture:
+        stored = safetensors.numpy.load_file(self.path)
+        depth, support = (cv2.imdecode(stored[name], cv2.IMREAD_UNCHANGED) for name in ("depth", "support"))
+        rgb = cv2.imdecode(stored["rgb"], cv2.IMREAD_COLOR_RGB)
+        assert rgb is not None and depth is not None and support is not None
+        return Picture(rgb, _inverse(depth, self.metric), (support - 1).astype(np.int8), stored["planes"])
+
+
+def prepare_backgrounds(folder: Path, camera: Camera, depth_model: str, device: str) -> list[Prepared]:
+    """Each distinct picture under `folder`, in name order."""
+    pairs = pair_pictures(folder)
+    photo = next((colour for colour, depth in pairs if depth is None), None)
+    try:
+        model = locate_model(depth_model) if photo else None
+    except InputError as error:
+        raise InputError(
+            f"{photo}: has no depth picture, so --background-depth must estimate one. {error}"
+        ) from error
+    weights = model and model_digest(model)
+
+    def identify(pair: tuple[Path, Path | None]) -> tuple[str, Prepared, Path | None]:
+        colour, depth = pair
+        content = file_hash(colour)
+        key = (_VERSION, camera.width, camera.height, content, file_hash(depth) if depth else weights)
+        return content, Prepared(colour, hashlib.sha256(repr(key).encode()).hexdigest(), bool(depth)), depth
+
+    pool = ThreadPoolExecutor(usable_cores())
+    try:
+        distinct = list(
+            {content: (entry, depth) for content, entry, depth in pool.map(identify, pairs)}.values()
+        )
+        new = [(entry, depth) for entry, depth in distinct if not entry.path.exists()]
+        frames = [pool.submit(_store_frame, entry, depth, camera) for entry, depth in new if depth]
+        for job in tqdm(frames, "Finding surfaces", unit="frame", leave=False, disable=not frames):
+            job.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if model and (photos := [entry for entry, depth in new if not depth]):
+        estimate = DepthEstimator(model, device)
+        for entry in tqdm(photos, "Estimating depth", unit="photo", leave=False):
+            rgb = _shrunk(read_rgb(entry.source), camera)
+            _store(entry, rgb, estimate([rgb])[0])
+    return [entry for entry, _ in distinct]
+
+
+def with_supports(pictures: list[Prepared], folder: Path) -> list[Prepared]:
+    """Without the frames in which a part could only float."""
+    usable = [picture for picture in pictures if not picture.metric or picture.has_support()]
+    if not usable:
+        raise InputError(
+            f"{folder}: no frame shows a table or floor that parts could rest on; "
+            "capture frames that do, or use --placement random"
+        )
+    if left_out := sorted({picture.source for picture in pictures} - {picture.source for picture in usable}):
+        names = ", ".join(path.name for path in left_out[:5]) + (", ..." if len(left_out) > 5 else "")
+        log.warning(
+            "%d of %d backgrounds show no level surface, and are left out: %s",
+            len(left_out),
+            len(pictures),
+            names,
+        )
+    return usable
+
+
+def _store_frame(entry: Prepared, depth_path: Path, camera: Camera) -> None:
+    rgb, depth = read_rgb(entry.source), read_depth(depth_path)
+    (height, width), (rows, columns) = rgb.shape[:2], depth.shape
+    if abs(width * rows / (height * columns) - 1) > 0.01:
+        raise InputError(
+            f"{depth_path}: is {columns} x {rows}, but {entry.source.name} is {width} x {height}; "
+            "save the depth aligned to the colour picture"
+        )
+    rgb = _shrunk(rgb, camera)
+    depth = np.where(depth == 65535, 0, depth)  # some cameras mark a missing reading so
+    _store(entry, rgb, cv2.resize(depth, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT))
+
+
+def _store(entry: Prepared, rgb: np.ndarray, depth: np.ndarray) -> None:
+    support, planes = find_supports(_inverse(depth, entry.metric))
+    files = {
+        "rgb": encode_jpeg(rgb),
+        "depth": encode_depth(depth),
+        "support": encode_depth((support + 1).astype(np.uint16)),
+    }
+    arrays = {name: np.frombuffer(data, np.uint8) for name, data in files.items()}
+    with replacing(entry.path) as file:
+        file.write(safetensors.numpy.save(arrays | {"planes": planes}))
+
+
+def _shrunk(rgb: np.ndarray, camera: Camera) -> np.ndarray:
+    scale = _OVERSIZE * max(camera.width / rgb.shape[1], camera.height / rgb.shape[0])
+    return rgb if scale >= 1 else cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+
+def _inverse(depth: np.ndarray, metric: bool) -> np.ndarray:
+    values = depth.astype(np.float32)
+    if metric:
+        return np.divide(1, values, out=values, where=depth > 0)
+    return 1 + values * np.float32((_PHOTO_DEPTH_RATIO - 1) / 65535)

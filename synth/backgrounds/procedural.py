@@ -1,0 +1,89 @@
+"""Industrial scenes with exact depth, which never repeat."""
+
+import math
+from random import Random
+
+import numba
+import numpy as np
+
+from rgbd_data.camera import Camera
+from rgbd_data.synth.backgrounds.background import Background, preview_camera
+from rgbd_data.synth.backgrounds.layouts import LAYOUTS, Layout
+from rgbd_data.synth.geometry import turn, up_at
+from rgbd_data.synth.library import Library
+from rgbd_data.synth.lights import random_lights
+from rgbd_data.synth.render.cpu import CpuRenderer
+from rgbd_data.synth.scene import BODY, MATERIAL, Scene, scaled
+from rgbd_data.synth.settings import Range
+
+_ELEVATION = (25, 85)
+_ROW = np.dtype(
+    [
+        ("shape", "i4"),
+        ("centre", "f8", 3),
+        ("size", "f8", 3),
+        ("angle", "f8"),
+        ("shadow", "?"),
+        ("material", MATERIAL),
+    ],
+    align=True,
+)
+_AHEAD = np.array((0.0, 0.0, 1.0))
+
+
+class ProceduralBackgrounds:
+    def __init__(self, library: Library, camera: Camera, elevation: Range | None) -> None:
+        self._elevation = elevation or _ELEVATION
+        self._renderer = CpuRenderer(library, preview_camera(camera), draft=True)
+        self._rays = self._renderer.camera.rays()
+        self._distance = math.sqrt(camera.fx * camera.fy / (camera.width * camera.height))
+
+    def draw(self, rng: Random) -> Background:
+        layout = Layout(rng)
+        rng.choice(LAYOUTS)(layout)
+        layout.room(radius=4 + 2 * self._distance)
+        to_camera = self._viewpoint(rng)
+        up = to_camera[:, 2].copy()
+        scenery = scaled(self._bodies(layout, to_camera), 1 / self._distance)
+        lights = random_lights(rng, up)
+        preview = self._renderer.render(Scene(scenery, 0, len(scenery), lights, _AHEAD))
+
+        # Bodies whose tops are level with each other, such as a bench and its mats, are one support.
+        rows: dict[float, int] = {}
+        plane_of = np.array([-1 if math.isnan(z) else rows.setdefault(z, len(rows)) for z in layout.levels])
+        planes = np.array([(*up, -up[2] - z / self._distance) for z in rows])
+        support = _tops(preview.owner, preview.inverse_depth, self._rays, plane_of, planes)
+        return Background(
+            self._renderer.camera, preview.rgb, preview.inverse_depth, support, planes, up, lights, scenery
+        )
+
+    def _viewpoint(self, rng: Random) -> np.ndarray:
+        """The rotation from the layout to the camera."""
+        up, right = up_at(math.radians(rng.uniform(*self._elevation))), (1, 0, 0)
+        level = np.column_stack([right, (0, up[2], -up[1]), up])
+        return turn(rng.gauss(0, 0.08)) @ level @ turn(rng.uniform(-0.8, 0.8))
+
+    def _bodies(self, layout: Layout, to_camera: np.ndarray) -> np.ndarray:
+        rows = np.array(layout.bodies, _ROW)
+        bodies = np.zeros(len(rows), BODY)
+        bodies["shape"], bodies["scale"] = rows["shape"], rows["size"]
+        bodies["casts_shadow"], bodies["material"] = rows["shadow"], rows["material"]
+        bodies["position"] = rows["centre"] @ to_camera.T + _AHEAD * self._distance
+        bodies["rotation"] = to_camera @ np.array([turn(angle) for angle in rows["angle"].tolist()])
+        return bodies
+
+
+@numba.njit(cache=True)
+def _tops(
+    owner: np.ndarray, inverse_depth: np.ndarray, rays: np.ndarray, plane_of: np.ndarray, planes: np.ndarray
+) -> np.ndarray:
+    """The plane of each pixel that shows the top of a support, and not its side."""
+    support = np.full(owner.shape, -1, np.int16)
+    for y in range(owner.shape[0]):
+        for x in range(owner.shape[1]):
+            k = plane_of[owner[y, x]] if owner[y, x] >= 0 else -1
+            if k >= 0:
+                slope = planes[k, 0] * rays[y, x, 0] + planes[k, 1] * rays[y, x, 1] + planes[k, 2]
+                if abs(slope / inverse_depth[y, x] + planes[k, 3]) < 5e-4:
+                    support[y, x] = k
+    return support

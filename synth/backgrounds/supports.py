@@ -1,0 +1,98 @@
+"""Finding the level surfaces in a depth picture.
+
+A plane is linear in inverse depth, w = a u + b v + c, and a depth camera's noise is even in w. So planes
+are fitted there. They stay planes under any crop, flip or focal length, and under the unknown scale and
+shift of estimated depth, so no intrinsics are needed.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from rgbd_data.camera import Camera
+
+_WORKING_PX = 160
+_USUAL_FIELD_OF_VIEW = 60
+_TOLERANCE = 0.011  # of the median inverse depth
+_SMALLEST_SHARE = 0.015  # of the picture
+_MOST_PLANES = 8
+_GUESSES = 60
+_PARALLEL = math.cos(math.radians(12))
+_ALIKE = math.cos(math.radians(30))
+
+
+def find_supports(inverse_depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(H, W) int8 rows, or -1, of (k, 3) planes (a, b, c), the main one first. 0 is unknown in the input."""
+    height, width = inverse_depth.shape
+    camera = Camera.from_field_of_view(_USUAL_FIELD_OF_VIEW, width, height)
+    support = np.full((height, width), -1, np.int8)
+    if not inverse_depth.any():
+        return support, np.zeros((0, 3))
+    tolerance = _TOLERANCE * float(np.median(inverse_depth[inverse_depth > 0]))
+    step = max(round(max(width, height) / _WORKING_PX), 1)
+    found = _level(_planes(inverse_depth[::step, ::step], step, camera, tolerance), camera)
+
+    v, u = np.ogrid[:height, :width]
+    brush = np.ones((2 * step + 1,) * 2, np.uint8)
+    for k, (plane, region) in enumerate(found):
+        grown = cv2.dilate(region.astype(np.uint8), np.ones((5, 5), np.uint8))
+        near = grown.repeat(step, 0).repeat(step, 1)[:height, :width] > 0
+        fitted = plane[0] * u + plane[1] * v + plane[2]
+        on_plane = near & (np.abs(fitted - inverse_depth) < tolerance) & (inverse_depth > 0)
+        whole = cv2.morphologyEx(on_plane.astype(np.uint8), cv2.MORPH_CLOSE, brush)  # over specks and holes
+        support[(cv2.morphologyEx(whole, cv2.MORPH_OPEN, brush) > 0) & (support < 0) & (fitted > 0)] = k
+    return support, np.array([plane for plane, _ in found]).reshape(-1, 3)
+
+
+def plane_normals(planes: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    """For (..., 3) planes (a, b, c): the unit normal n that faces the camera, and d in n . p + d = 0."""
+    away = planes @ camera.K
+    distance = 1 / np.maximum(np.linalg.norm(away, axis=-1), 1e-30)
+    return -away * distance[..., None], distance
+
+
+def _planes(
+    w: np.ndarray, step: int, camera: Camera, tolerance: float
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """RANSAC, guessing from each pixel's own slope. Gives each plane with its region."""
+    v, u = np.mgrid[: w.shape[0], : w.shape[1]] * step
+    known = (w > 0).astype(np.float32)
+    smooth = cv2.blur(w, (3, 3)) / np.maximum(cv2.blur(known, (3, 3)), 1e-6)
+    a, b = (cv2.Sobel(smooth, cv2.CV_64F, *axis, ksize=5) / (128 * step) for axis in ((1, 0), (0, 1)))
+    local = np.dstack([a, b, smooth - a * u - b * v]).reshape(-1, 3)
+    pixels, values = np.dstack([u, v, np.ones_like(u)]).reshape(-1, 3).astype(float), w.ravel()
+    normals = plane_normals(local, camera)[0]
+
+    def fits(planes: np.ndarray, among: np.ndarray) -> np.ndarray:
+        close = np.abs(planes @ pixels[among].T - values[among]) < tolerance
+        return close & (plane_normals(planes, camera)[0] @ normals[among].T > _ALIKE)
+
+    rng, free, found = np.random.default_rng(0), np.flatnonzero(values > 0), []
+    while len(found) < _MOST_PLANES and len(free) > max(_SMALLEST_SHARE * w.size, 3):
+        guesses = local[rng.choice(free, _GUESSES)]
+        plane = guesses[fits(guesses, free[::4]).sum(axis=1).argmax()]
+        for _ in range(4):
+            inliers = free[fits(plane, free)]
+            plane = np.linalg.lstsq(pixels[inliers], values[inliers])[0]
+        if len(inliers) < _SMALLEST_SHARE * w.size:
+            break
+        found.append((plane, np.bincount(inliers, minlength=w.size).reshape(w.shape) > 0))
+        free = np.setdiff1d(free, inliers, assume_unique=True)
+    return found
+
+
+def _level(found: list[tuple[np.ndarray, np.ndarray]], camera: Camera) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The planes that face up. A large one that faces the camera counts as a table seen from above."""
+    normals = [plane_normals(plane, camera)[0] for plane, _ in found]
+    claims = []
+    for (x, y, z), (_, region) in zip(normals, found, strict=True):
+        faces_up, overhead = (
+            y < -0.35 and abs(x) < 0.5 and z < 0.2,
+            z < -0.9 and y < 0.1 and region.mean() > 0.3,
+        )
+        claims.append(region.mean() * (1 if faces_up else 0.1 * overhead))
+    if not any(claims):
+        return []
+    order = np.argsort(claims)[::-1]
+    return [found[k] for k in order if normals[k] @ normals[order[0]] > _PARALLEL]

@@ -1,0 +1,109 @@
+"""From parts and a background to a scene: project, correct, settle, and add distractors."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rgbd_data.synth.backgrounds.background import Background
+from rgbd_data.synth.cad.part import Part
+from rgbd_data.synth.geometry import frame_about, turn
+from rgbd_data.synth.hovering import Hoverer
+from rgbd_data.synth.materials import part_material
+from rgbd_data.synth.pieces import Piece
+from rgbd_data.synth.projector import Projection, Stance, project, random_point
+from rgbd_data.synth.props import random_prop
+from rgbd_data.synth.scene import BODY, Scene
+from rgbd_data.synth.settings import MAX_DISTANCE_MM, Range, Settings
+from rgbd_data.synth.settling import Settler
+from rgbd_data.synth.shapes import SHAPES
+
+if TYPE_CHECKING:
+    from rgbd_data.synth.stgan.compositor import Compositor
+
+_DISTRACTORS = (2, 9)
+_DISTRACTOR_SIZE = (0.04, 0.2)  # of the picture's side
+_NARROWEST_RANGE = 1.1  # on a slanted support, only a line lies at one exact distance
+
+
+@dataclass(frozen=True)
+class Composition:
+    scene: Scene
+    parts: list[Part]  # of the scene's labelled bodies
+    distance_mm: float
+    metric: bool
+
+
+def compose(
+    rng: Random,
+    cast: Sequence[Piece],
+    background: Background,
+    distance_mm: float,
+    settings: Settings,
+    compositor: "Compositor | None",
+) -> Composition:
+    """Parts that find no room are left out."""
+    floating = settings.placement == "random" or not len(background.planes)
+    standoff_mm = max((piece.size_mm for piece in cast), default=0) * (0.5 + settings.z[1]) * floating
+    background = background.at_distance(distance_mm + standoff_mm)
+    depth_mm = _depth_range(distance_mm, settings.distance)
+    placer: Settler | Hoverer = (
+        Hoverer(rng, background, settings, depth_mm)
+        if floating
+        else Settler(background, len(cast) + _DISTRACTORS[1], settings.x, settings.y, depth_mm)
+    )
+
+    largest_first = sorted(cast, key=lambda piece: -piece.size_mm)
+    projections = [
+        project(rng, piece, background, distance_mm + standoff_mm, settings) for piece in largest_first
+    ]
+    if compositor and projections:
+        projections = compositor.correct(projections, background)
+    placed = [(p.piece.part, body) for p in projections if (body := _part_body(rng, placer, p))]
+    count = rng.randint(*_DISTRACTORS)
+    distractors = filter(
+        None, (_distractor(rng, placer, background, distance_mm, settings) for _ in range(count))
+    )
+
+    movable = np.array([*(body for _, body in placed), *distractors], BODY)
+    bodies = np.empty(len(movable) + len(background.scenery), BODY)
+    bodies[: len(movable)], bodies[len(movable) :] = movable, background.scenery
+    focus_mm = movable["position"].mean(axis=0) if len(movable) else np.array((0, 0, distance_mm))
+    scene = Scene(
+        bodies, len(placed), len(background.scenery), background.lights, focus_mm, background.backdrop
+    )
+    return Composition(scene, [part for part, _ in placed], distance_mm, background.metric)
+
+
+def _depth_range(distance_mm: float, wanted: Range | None) -> Range:
+    if wanted is None:
+        return distance_mm / 2, min(1.6 * distance_mm, MAX_DISTANCE_MM)
+    slack = math.sqrt(max(_NARROWEST_RANGE * wanted[0] / wanted[1], 1))
+    return wanted[0] / slack, wanted[1] * slack
+
+
+def _part_body(rng: Random, placer: Settler | Hoverer, projection: Projection) -> tuple[Any, ...] | None:
+    piece, rest = projection.piece, projection.rest
+    if (stance := placer.settle(projection.stance, rest.box_mm)) is None:
+        return None
+    rotation, position = stance.body_pose(rest)
+    material = part_material(rng, piece.part.material, piece.texture, piece.size_mm)
+    return piece.shape, rotation, (1, 1, 1), position, True, material
+
+
+def _distractor(
+    rng: Random, placer: Settler | Hoverer, background: Background, distance_mm: float, settings: Settings
+) -> tuple[Any, ...] | None:
+    camera = background.camera
+    side_mm = distance_mm * math.sqrt(camera.width * camera.height / (camera.fx * camera.fy))
+    shape, extents, material = random_prop(rng, side_mm * rng.uniform(*_DISTRACTOR_SIZE))
+    tilt = rng.uniform(0, math.pi) if isinstance(placer, Hoverer) else 0
+    rotation = turn(tilt) @ frame_about(background.up) @ turn(rng.uniform(0, 2 * math.pi))
+    start = Stance(rotation, random_point(rng, background, distance_mm, settings))
+    if (stance := placer.settle(start, np.array(extents), steps=30)) is None:
+        return None
+    position = stance.base_mm + stance.rotation[:, 2] * (extents[2] / 2)
+    return SHAPES[shape], stance.rotation, extents, position, True, material

@@ -1,0 +1,127 @@
+"""A job: checked settings with their inputs loaded. It is all that a worker needs to make any sample."""
+
+import dataclasses
+import hashlib
+import logging
+import math
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from rgbd_data import __version__
+from rgbd_data.camera import Camera, read_camera
+from rgbd_data.depth import locate_model, model_digest
+from rgbd_data.errors import InputError
+from rgbd_data.files import file_hash
+from rgbd_data.synth.backgrounds.prepared import Prepared, prepare_backgrounds, with_supports
+from rgbd_data.synth.cad import Part
+from rgbd_data.synth.framing import fits_picture
+from rgbd_data.synth.render.choice import choose_device
+from rgbd_data.synth.settings import MAX_SIDE_PX, Settings
+from rgbd_data.synth.stgan.weights import SHIPPED_WEIGHTS, read_description
+
+log = logging.getLogger(__name__)
+_DEFAULT_SIZE = (416, 416)
+_DEFAULT_FIELD_OF_VIEW = 55
+_TOO_SMALL_PX = 12
+_LIBRARIES = ("numba", "numpy", "opencv-python-headless", "torch", "transformers", "trimesh")
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    camera: Camera
+    parts: list[Part]
+    backgrounds: list[Prepared]  # none means procedural
+    compositor: Path | None
+    depth_model: Path | None
+    device: str  # of the renderer
+    model_device: str  # of the depth model; may be `auto`
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted({part.label for part in self.parts})
+
+    def recipe(self) -> dict[str, Any]:
+        """What decides the set's bytes. Inputs count by their content, wherever they lie."""
+        backgrounds = "".join(picture.digest for picture in self.backgrounds)
+        settings = dataclasses.asdict(self.settings) | {
+            "size": (self.camera.width, self.camera.height),
+            "camera": dataclasses.asdict(self.camera),
+            "backgrounds": hashlib.sha256(backgrounds.encode()).hexdigest() if backgrounds else None,
+            "compositor": self.compositor and file_hash(self.compositor),
+            "depth": model_digest(self.depth_model) if self.depth_model else "render",
+            "device": self.device,
+        }
+        del settings["background_depth"]  # part of each photo's digest
+        return {
+            "command": "synth",
+            "version": __version__,
+            "settings": settings,
+            "cad": {part.model: part.digest for part in self.parts},
+            "libraries": {name: version(name) for name in _LIBRARIES},
+        }
+
+
+def prepare_job(parts: list[Part], settings: Settings, device: str = "auto") -> Job:
+    """Check and load all else that the settings name, so that a fault shows before any sample is made."""
+    camera = _camera(settings)
+    depth_model = None if settings.depth == "render" else locate_model(settings.depth)
+    compositor = (settings.compositor or SHIPPED_WEIGHTS) if settings.placement == "stgan" else None
+    if compositor:
+        read_description(compositor)
+    parts = _fitting(parts, camera, settings)
+    render_device = choose_device(device, settings.renderer)
+    pictures: list[Prepared] = []
+    if folder := settings.backgrounds:
+        pictures = prepare_backgrounds(folder, camera, settings.background_depth, device)
+        if settings.sensor != "none" and (photo := next((p for p in pictures if not p.metric), None)):
+            raise InputError(
+                f"{photo.source}: a photo has no metric depth for --sensor to act on; drop one of them"
+            )
+        if settings.placement != "random":
+            pictures = with_supports(pictures, folder)
+        if len(pictures) == 1:
+            log.warning("With one background, and none shared between splits, val gets procedural scenes.")
+    return Job(settings, camera, parts, pictures, compositor, depth_model, render_device, device)
+
+
+def _camera(settings: Settings) -> Camera:
+    if settings.camera is None:
+        return Camera.from_field_of_view(_DEFAULT_FIELD_OF_VIEW, *settings.size or _DEFAULT_SIZE)
+    camera = read_camera(settings.camera)
+    camera = camera.fitted(*settings.size) if settings.size else camera
+    if not 32 <= min(camera.width, camera.height) <= max(camera.width, camera.height) <= MAX_SIDE_PX:
+        raise InputError(f"{settings.camera}: each side must be 32 to {MAX_SIDE_PX} pixels; give a --size")
+    degrees = 2 * math.degrees(math.atan(max(camera.width / camera.fx, camera.height / camera.fy) / 2))
+    if not 1 <= degrees <= 140:
+        raise InputError(
+            f"{settings.camera}: sees {degrees:.1f} degrees, not 1 to 140; are fx and fy in pixels?"
+        )
+    return camera
+
+
+def _fitting(parts: list[Part], camera: Camera, settings: Settings) -> list[Part]:
+    """The parts that the picture can hold. Says which it cannot, and which come out too small to learn."""
+    fitting, too_large = [], []
+    for part in parts:
+        size_mm = float(part.extents_mm.max())
+        if not fits_picture(size_mm, camera, settings.distance):
+            too_large.append(f"{part.model} ({size_mm:,.0f} mm)")
+            continue
+        fitting.append(part)
+        if settings.distance:
+            near_px, far_px = (size_mm * camera.fx / distance for distance in settings.distance)
+            if far_px < _TOO_SMALL_PX:
+                log.warning(
+                    "%s comes out under %d px: %.0f px long at the nearest --distance, %.0f at the farthest",
+                    *(part.model, _TOO_SMALL_PX, near_px, far_px),
+                )
+    if too_large:
+        reach = "at that --distance" if settings.distance else "within the range of 16-bit depth"
+        message = f"Too large for the picture {reach}: {', '.join(too_large)}."
+        if not fitting or not settings.distance:
+            raise InputError(f"{message} Set the true size with --units or in parts.toml.")
+        log.warning("%s Left out.", message)
+    return fitting

@@ -1,0 +1,55 @@
+"""Parts as the projector handles them: by their size, their resting poses and points on their surface."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from rgbd_data.synth.cad.part import Part
+from rgbd_data.synth.geometry import frame_about, turn
+
+_SURFACE_POINTS = 300
+
+
+@dataclass(frozen=True)
+class Rest:
+    """A resting pose. Its frame has z up, and its origin under the middle of the body's footprint."""
+
+    rotation: np.ndarray  # (3, 3), from the body's frame
+    origin_mm: np.ndarray  # (3,) the body's origin
+    box_mm: np.ndarray  # (3,) extents of the box that holds the body
+
+
+@dataclass(frozen=True)
+class Piece:
+    part: Part
+    shape: int  # in the library
+    texture: int | None  # in the library; None for bare CAD
+
+    @cached_property
+    def size_mm(self) -> float:
+        """The diameter of a sphere about its origin that holds it."""
+        return 2 * float(np.linalg.norm(self.part.levels[0].vertices, axis=1).max())
+
+    @cached_property
+    def rests(self) -> list[Rest]:
+        return [self._rest(up) for up in self.part.rest_up]
+
+    @cached_property
+    def surface_mm(self) -> np.ndarray:
+        """(N, 3) points spread evenly over it."""
+        rng, mesh = np.random.default_rng(0), self.part.levels[-1]
+        corners = mesh.vertices[mesh.faces].astype(np.float64)
+        area = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
+        faces = rng.choice(len(area), _SURFACE_POINTS, p=area / area.sum())
+        return np.einsum("nk,nkc->nc", rng.dirichlet((1, 1, 1), _SURFACE_POINTS), corners[faces])
+
+    def _rest(self, up: np.ndarray) -> Rest:
+        upright = frame_about(up).T
+        outline = self.part.levels[-1].vertices @ upright[:2].T
+        rotation = turn(-math.radians(cv2.minAreaRect(outline.astype(np.float32))[2])) @ upright
+        vertices = rotation @ self.part.levels[0].vertices.T
+        low, high = vertices.min(axis=1), vertices.max(axis=1)
+        return Rest(rotation, -np.append((low + high)[:2] / 2, low[2]), high - low)

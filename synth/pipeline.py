@@ -1,0 +1,124 @@
+"""The generator's stages, in order. Sample i depends on the job and on i, and on nothing else."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from random import Random
+
+import numba
+import numpy as np
+
+from rgbd_data.depth import DepthEstimator
+from rgbd_data.images import quantise_relative
+from rgbd_data.sample import DepthKind, Instance
+from rgbd_data.sensor import add_sensor_noise
+from rgbd_data.synth.backgrounds.captured import CapturedBackgrounds
+from rgbd_data.synth.backgrounds.procedural import ProceduralBackgrounds
+from rgbd_data.synth.composing import Composition, compose
+from rgbd_data.synth.framing import FARTHEST_MM, Framing
+from rgbd_data.synth.job import Job
+from rgbd_data.synth.labels import read_labels
+from rgbd_data.synth.library import Library
+from rgbd_data.synth.render.choice import make_renderer
+from rgbd_data.synth.scene import Frame
+from rgbd_data.synth.stock import take_stock
+
+SPLITS = ("train", "val")
+_VAL_EVERY = 10
+_BACKGROUND_TRIES = 8
+_STEP_BACK = 1.12
+_SENSOR_WORKS_AT_MM = 1000
+
+Backgrounds = ProceduralBackgrounds | CapturedBackgrounds
+
+
+@dataclass(frozen=True)
+class Generated:
+    index: int
+    rgb: np.ndarray
+    depth: np.ndarray  # uint16, as stored
+    depth_kind: DepthKind
+    instances: list[Instance]
+
+
+def split_of(index: int) -> tuple[str, int]:
+    """A sample's split, and its place there."""
+    earlier, place = divmod(index, _VAL_EVERY)
+    return ("val", earlier) if place == _VAL_EVERY - 1 else ("train", index - earlier)
+
+
+def background_sources(job: Job, library: Library) -> dict[str, Backgrounds]:
+    """`val` gets the last tenth of the pictures: neighbours by name often show the same place."""
+    settings = job.settings
+    procedural = ProceduralBackgrounds(library, job.camera, settings.elevation)
+    cut = max(len(job.backgrounds) * (_VAL_EVERY - 1) // _VAL_EVERY, 1)
+    resting = settings.placement != "random"
+    return {
+        split: CapturedBackgrounds(pictures, job.camera, settings.elevation, resting)
+        if pictures
+        else procedural
+        for split, pictures in zip(SPLITS, (job.backgrounds[:cut], job.backgrounds[cut:]), strict=True)
+    }
+
+
+class Generator:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        library, pieces = take_stock(job.parts)
+        self._framing = Framing(pieces, job.camera, job.settings.objects, job.settings.distance)
+        self._backgrounds = background_sources(job, library)
+        self._renderer = make_renderer(job.settings.renderer, job.device, library, job.camera)
+        self._estimate = job.depth_model and DepthEstimator(job.depth_model, job.model_device)
+        self._compositor = None
+        if job.compositor:
+            from rgbd_data.synth.stgan.compositor import Compositor
+
+            self._compositor = Compositor.load(job.compositor)
+
+    def make(self, indices: range) -> Iterator[Generated]:
+        """Compose, render, take depth, label. A depth model sees the indices as one batch."""
+        compositions = [self.compose(index) for index in indices]
+        frames = self._renderer.render_all([composition.scene for composition in compositions])
+        if self._estimate:
+            batch = list(frames)
+            frames, estimates = iter(batch), iter(self._estimate([frame.rgb for frame in batch]))
+        for index, composition, frame in zip(indices, compositions, frames, strict=True):
+            depth, kind = (
+                (next(estimates), "relative") if self._estimate else self._depth(index, composition, frame)
+            )
+            yield Generated(
+                index, frame.rgb, depth, kind, read_labels(frame, composition.scene, composition.parts)
+            )
+
+    def compose(self, index: int) -> Composition:
+        """Where a background has no room for all the parts, try another, from a little farther away."""
+        settings = self.job.settings
+        rng = Random(f"{settings.seed} {index}")
+        split, place = split_of(index)
+        cast, distance_mm = self._framing.draw(rng, place)
+        tried = []
+        for _ in range(_BACKGROUND_TRIES):
+            background = self._backgrounds[split].draw(rng)
+            tried.append(compose(rng, cast, background, distance_mm, settings, self._compositor))
+            if len(tried[-1].parts) == len(cast):
+                break
+            distance_mm = min(
+                distance_mm * _STEP_BACK, settings.distance[1] if settings.distance else FARTHEST_MM
+            )
+        return max(tried, key=lambda composition: len(composition.parts))
+
+    def _depth(self, index: int, composition: Composition, frame: Frame) -> tuple[np.ndarray, DepthKind]:
+        settings = self.job.settings
+        if not composition.metric:
+            return quantise_relative(frame.inverse_depth), "relative"
+        depth_mm = _whole_millimetres(frame.inverse_depth)
+        if settings.sensor != "none":
+            rng = np.random.default_rng(Random(f"{settings.seed} {index} sensor").getrandbits(64))
+            scale = 1 if settings.distance else composition.distance_mm / _SENSOR_WORKS_AT_MM
+            depth_mm = add_sensor_noise(depth_mm, self.job.camera.fx, settings.sensor, rng, scale)
+        return depth_mm, "metric"
+
+
+@numba.vectorize(["uint16(float32)"], cache=True)
+def _whole_millimetres(inverse_depth: float) -> int:
+    z = np.float32(1) / max(inverse_depth, np.float32(1e-6)) + np.float32(0.5)
+    return int(z) if z < 65536 else 0

@@ -1,0 +1,26 @@
+"""Unlabelled things: the clutter of a background, and the distractors that lie among the parts."""
+
+from random import Random
+
+from rgbd_data.synth.materials import Material, random_material
+from rgbd_data.synth.shapes import LUMPS, ROUND
+
+_PART_LIKE = ("plastic", "plastic", "metal", "painted", "rubber")
+
+
+def random_prop(rng: Random, size: float) -> tuple[str, tuple[float, float, float], Material]:
+    """The shape, extents and material of something that stands within a circle 1.3 `size` across."""
+    kind = rng.random()
+    if kind < 0.25:
+        extents = (size, size * rng.uniform(0.5, 0.83), size * rng.uniform(0.25, 0.9))
+        return "box", extents, random_material(rng, ("cardboard", "cardboard", "label", "wood"), size)
+    if kind < 0.45:
+        extents = (size, size * rng.uniform(0.25, 0.83), size * rng.uniform(0.1, 0.45))
+        return rng.choice(("bevelled", "tray")), extents, random_material(rng, (*_PART_LIKE, "label"), size)
+    if kind < 0.85:
+        shape = rng.choice(ROUND)
+        tallness = {"dish": 0.25, "ball": 0.9, "bottle": 2.2}.get(shape, 1.1) * rng.uniform(0.6, 1.4)
+        width = size / max(tallness, 1.1)
+        return shape, (width, width, width * tallness), random_material(rng, (*_PART_LIKE, "label"), size)
+    extents = (size, size * rng.uniform(0.3, 0.83), size * rng.uniform(0.2, 0.6))
+    return rng.choice(LUMPS), extents, random_material(rng, (*_PART_LIKE, "cloth", "collage"), size)

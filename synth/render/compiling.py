@@ -1,0 +1,27 @@
+"""How the renderer's CPU loops are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.compiler import Compiler
+
+_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+
+class _NoAliasCompiler(Compiler):
+    """Promises LLVM that no two arrays overlap. Without that, no loop with a texture look-up vectorises."""
+
+    def define_pipelines(self) -> Any:
+        self.state.flags.noalias = True
+        return super().define_pipelines()
+
+
+def cpu_kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile a loop that allocates nothing, and whose arrays never overlap."""
+    # Numba's cache watches only the loop's own file, not those of the functions that it calls.
+    function.__qualname__ += "_" + _SOURCES.hexdigest()[:12]
+    options: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False}
+    return numba.njit(cache=True, nogil=True, pipeline_class=_NoAliasCompiler, **options)(function)

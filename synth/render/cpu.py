@@ -1,0 +1,151 @@
+"""The renderer's loops for the CPU."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from rgbd_data.camera import Camera
+from rgbd_data.synth.library import Library
+from rgbd_data.synth.render.compiling import cpu_kernel
+from rgbd_data.synth.render.drawlist import PICTURE, SHADOW, draw_list, shadow_map_side
+from rgbd_data.synth.render.raster import depth_key, edge_functions, pixel_bounds, project_corners, row_span
+from rgbd_data.synth.render.screen import MARGIN, finish_pixel, openness_at, resolve_pixel
+from rgbd_data.synth.render.shading import shade_backdrop, shade_triangle
+from rgbd_data.synth.render.vectors import index
+from rgbd_data.synth.scene import Backdrop, Frame, Scene
+
+
+class CpuRenderer:
+    """A `draft` has no shadows and no smooth edges."""
+
+    def __init__(self, library: Library, camera: Camera, draft: bool = False) -> None:
+        self.library, self.camera, self._draft = library, camera, draft
+        size = (camera.height, camera.width)
+        side = 2 if draft else shadow_map_side(camera)
+        self._keys = np.zeros(size, np.int64)
+        self._shadow = np.zeros((side, side), np.int64)
+        self._nearness = np.zeros(np.add(size, 2 * MARGIN), np.float32)
+        self._openness = np.ones(size, np.float32)
+        self._packed = np.zeros(size, np.uint32)
+        self._smooth = np.zeros(size, np.uint32)
+        self._void = Backdrop(np.zeros((*size, 3), np.uint8), np.zeros(size, np.float32))
+
+    def render_all(self, scenes: Sequence[Scene]) -> Iterator[Frame]:
+        return map(self.render, scenes)
+
+    def render(self, scene: Scene) -> Frame:
+        positions, attributes, faces, _, _, texels, textures = self.library
+        keys, shadow, nearness, packed = self._keys, self._shadow, self._nearness, self._packed
+        draws, view = draw_list(scene, self.camera, self.library)
+        backdrop = scene.backdrop or self._void
+        owner = np.empty(keys.shape, np.int16)
+        silhouettes = np.zeros((-(-scene.labelled // 32), *keys.shape), np.uint32)
+
+        keys.fill(0)
+        _rasterise(keys, silhouettes, scene.labelled, draws, PICTURE, positions, faces)
+        _resolve(keys, backdrop.inverse_depth, nearness, owner)
+        if not self._draft:
+            shadow.fill(0)
+            _rasterise(shadow, silhouettes, 0, draws, SHADOW, positions, faces)
+            _find_openness(nearness, view["focal_px"][0], self._openness)
+        _shade(
+            *(packed, keys, draws, view, positions, attributes, faces, texels, textures),
+            *(backdrop.rgb, nearness, shadow.view(np.float32).ravel(), len(shadow), self._openness),
+        )
+        if not self._draft:
+            _finish(owner, packed, self._smooth)
+            packed = self._smooth
+        rgb = cv2.cvtColor(packed.view(np.uint8).reshape(*keys.shape, 4), cv2.COLOR_RGBA2RGB)
+        return Frame(rgb, np.abs(nearness[MARGIN:-MARGIN, MARGIN:-MARGIN]), owner, silhouettes)
+
+
+@cpu_kernel
+def _rasterise(
+    keys: np.ndarray,
+    silhouettes: np.ndarray,
+    labelled: int,
+    draws: np.ndarray,
+    view: int,
+    positions: np.ndarray,
+    faces: np.ndarray,
+) -> None:
+    height, width = keys.shape
+    for body in range(len(draws)):
+        draw = draws[body]
+        matrix, first, closed = draw["matrix"][view], draw["first_face"][view], draw["closed"][view]
+        for face in range(draw["faces"][view]):
+            corners = project_corners(matrix, positions, faces, index(first + face))
+            left, right, top, bottom = pixel_bounds(corners, closed, width, height)
+            if top >= bottom:
+                continue
+            edges, _ = edge_functions(corners)
+            for y in range(top, bottom):
+                x0, x1 = row_span(edges, y, left, right)
+                for x in range(x0, x1):
+                    keys[index(y), index(x)] = max(
+                        keys[index(y), index(x)], depth_key(edges, x, y, body, face)
+                    )
+                if body < labelled:
+                    for x in range(x0, x1):
+                        silhouettes[index(body >> 5), index(y), index(x)] |= np.uint32(1 << (body & 31))
+
+
+@cpu_kernel
+def _resolve(keys: np.ndarray, backdrop: np.ndarray, nearness: np.ndarray, owner: np.ndarray) -> None:
+    for y in range(keys.shape[0]):
+        for x in range(keys.shape[1]):
+            resolve_pixel(keys, backdrop, nearness, owner, y, x)
+
+
+@cpu_kernel
+def _find_openness(nearness: np.ndarray, focal_px: Any, openness: np.ndarray) -> None:
+    for y in range(openness.shape[0]):
+        for x in range(openness.shape[1]):
+            openness[y, x] = openness_at(nearness, focal_px, y, x)
+
+
+@cpu_kernel
+def _shade(
+    packed: np.ndarray,
+    keys: np.ndarray,
+    draws: np.ndarray,
+    views: np.ndarray,
+    positions: np.ndarray,
+    attributes: np.ndarray,
+    faces: np.ndarray,
+    texels: np.ndarray,
+    textures: np.ndarray,
+    backdrop: np.ndarray,
+    nearness: np.ndarray,
+    shadow: np.ndarray,
+    side: int,
+    openness: np.ndarray,
+) -> None:
+    height, width = keys.shape
+    view = views[0]
+    for y in range(height):
+        x0 = 0
+        while x0 < width:
+            key, x1 = keys[index(y), index(x0)], x0 + 1
+            while x1 < width and np.int32(keys[index(y), index(x1)]) == np.int32(key):
+                x1 += 1
+            if key:
+                shade_triangle(
+                    packed, y, x0, x1, key, draws, view, positions, attributes, faces, texels, textures, shadow, side, openness
+                )  # fmt: skip
+            else:
+                shade_backdrop(packed, y, x0, x1, view, backdrop, nearness, shadow, side, openness)
+            x0 = x1
+
+
+@cpu_kernel
+def _finish(owner: np.ndarray, packed: np.ndarray, smooth: np.ndarray) -> None:
+    height, width = packed.shape
+    for y in range(height):
+        for x in range(width):
+            smooth[y, x] = packed[y, x]
+        if 0 < y < height - 1:
+            for x in range(1, width - 1):
+                finish_pixel(owner, packed, smooth, y, x)

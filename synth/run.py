@@ -1,0 +1,103 @@
+"""The generator's run: check, make, record, finish."""
+
+import logging
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from rgbd_data.dataset import Dataset
+from rgbd_data.errors import InputError
+from rgbd_data.files import replacing
+from rgbd_data.machine import usable_cores
+from rgbd_data.sheet import write_contact_sheet
+from rgbd_data.synth.cad import Part, load_parts
+from rgbd_data.synth.job import Job, prepare_job
+from rgbd_data.synth.pipeline import SPLITS
+from rgbd_data.synth.settings import Settings
+from rgbd_data.synth.workers import make_samples
+from rgbd_data.writer import MAX_SAMPLES, DatasetWriter
+
+log = logging.getLogger(__name__)
+_SHEET_SAMPLES = 12
+_GPU_WORKERS = 6  # each holds a CUDA context; the other cores encode
+_GPU_MODEL_WORKERS = 2
+
+
+@dataclass(frozen=True)
+class Summary:
+    dataset: Dataset
+    samples: int  # in the set
+    made: int  # by this run
+    seconds: float
+    boxes: dict[str, int]
+    contact_sheet: Path
+
+
+def generate(
+    cad: str | Path,
+    n: int,
+    out: str | Path = "data/synth",
+    *,
+    config: str | Path | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    on_parts: Callable[[list[Part]], None] | None = None,
+    **options: Any,
+) -> Summary:
+    """Make `out` a set of `n` samples of the parts under `cad`, resuming or extending what is there.
+
+    `options` are those of `rgbd-data synth`, such as `objects=(1, 5)` or `size="640x480"`; they win over
+    the settings file `config`. `on_parts` is shown the parts once they are loaded.
+    """
+    started, cad, out = time.monotonic(), Path(cad), Path(out)
+    if not 1 <= n <= MAX_SAMPLES:
+        raise InputError(
+            f"--n {n}: a set holds 1 to {MAX_SAMPLES:,} samples; make a larger job as several sets"
+        )
+    settings = Settings.from_file(Path(config), **options) if config else Settings.of(**options)
+    for source in filter(None, (cad, settings.backgrounds)):
+        if out.resolve().is_relative_to(source.resolve()):
+            raise InputError(
+                f"{out}: lies inside {source}, where it would be read as input; choose another --out"
+            )
+    parts = load_parts(cad, settings.units)
+    if on_parts:
+        on_parts(parts)
+    job = prepare_job(parts, settings, device)
+
+    with DatasetWriter(out, job.classes, job.recipe()) as writer:
+        before = writer.count
+        if before < n:
+            _fill(writer, job, n, workers)
+        for part in job.parts:
+            target = out / "models" / f"{part.model}.ply"
+            with part.mesh_file.open("rb") as mesh, replacing(target) as file:
+                shutil.copyfileobj(mesh, file)
+        sheet = out / "contact-sheet.jpg"
+        write_contact_sheet(writer.first("train", _SHEET_SAMPLES), job.classes, sheet)
+        dataset = writer.finish(SPLITS)
+    if absent := [name for name, count in writer.boxes.items() if not count and n >= 10 * len(job.classes)]:
+        log.warning("No picture shows: %s. Check those parts' sizes against --distance.", ", ".join(absent))
+    return Summary(
+        dataset, writer.count, writer.count - before, time.monotonic() - started, writer.boxes, sheet
+    )
+
+
+def _fill(writer: DatasetWriter, job: Job, n: int, workers: int | None) -> None:
+    cores, on_gpu = usable_cores(), job.device != "cpu"
+    if workers is None:
+        workers = min(cores, _GPU_MODEL_WORKERS if job.depth_model else _GPU_WORKERS) if on_gpu else cores
+    encoders = max(cores // workers, 2) if on_gpu else 1
+    resuming = f", after the {writer.count:,} samples already there" if writer.count else ""
+    log.info("Rendering on %s with %d worker%s%s.", job.device, workers, "s" * (workers != 1), resuming)
+    blocks = make_samples(job, writer.root, range(writer.count, n), workers, encoders)
+    with closing(blocks), tqdm(total=n, initial=writer.count, unit=" samples", smoothing=0.05) as bar:
+        for samples in blocks:
+            writer.add(samples)
+            bar.update(len(samples))

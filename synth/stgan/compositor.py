@@ -1,0 +1,60 @@
+"""Applying ST-GAN's warp to a pose. Warping the pixels, as the original does, would falsify pose and depth."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from rgbd_data.files import replacing
+from rgbd_data.synth.backgrounds.background import Background
+from rgbd_data.synth.geometry import rotation_about
+from rgbd_data.synth.projector import Projection, Stance
+from rgbd_data.synth.stgan.crops import REACH, take_crops
+from rgbd_data.synth.stgan.networks import WarpGenerator
+from rgbd_data.synth.stgan.warp import homography, motion
+from rgbd_data.synth.stgan.weights import FORMAT, METADATA_KEY, read_description, unusable
+
+
+class Compositor:
+    def __init__(self, generator: WarpGenerator) -> None:
+        self.generator = generator
+
+    @classmethod
+    def load(cls, path: Path) -> "Compositor":
+        generator = WarpGenerator(read_description(path)["stages"])
+        try:
+            generator.load_state_dict(safetensors.torch.load_file(path))
+        except RuntimeError as error:
+            raise unusable(path, "its layers are those of another network") from error
+        if not all(weight.isfinite().all() for weight in generator.parameters()):
+            raise unusable(path, "some weights are not numbers")
+        return cls(generator.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
+
+    def save(self, path: Path, description: dict[str, Any]) -> None:
+        description = {"format": FORMAT, "stages": len(self.generator.stages)} | description
+        weights = {name: weight.contiguous() for name, weight in self.generator.state_dict().items()}
+        with replacing(path) as file:
+            file.write(safetensors.torch.save(weights, {METADATA_KEY: json.dumps(description)}))
+
+    @torch.inference_mode()
+    def correct(self, projections: Sequence[Projection], background: Background) -> list[Projection]:
+        """Take each part's place in the picture, its turn about the ray and its distance from the warp.
+
+        Settling then replaces the distance, wherever the ray meets a support.
+        """
+        p, _ = self.generator(*map(torch.from_numpy, take_crops(projections, background)))
+        moves = zip(projections, *(values.tolist() for values in motion(homography(p))), strict=True)
+        corrected = []
+        for projection, (dx, dy), angle, growth in moves:
+            stance, reach_mm = projection.stance, REACH * projection.piece.size_mm
+            base_mm = (stance.base_mm + np.array((dx * reach_mm, dy * reach_mm, 0))) / min(
+                max(growth, 0.5), 2
+            )
+            rotation = rotation_about(stance.base_mm, angle) @ stance.rotation
+            corrected.append(dataclasses.replace(projection, stance=Stance(rotation, base_mm)))
+        return corrected

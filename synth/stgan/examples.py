@@ -1,0 +1,107 @@
+"""Training examples: parts that rest in stable poses, and the same parts perturbed."""
+
+import dataclasses
+from collections.abc import Sequence
+from random import Random
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from rgbd_data.camera import Camera
+from rgbd_data.errors import InputError
+from rgbd_data.synth.backgrounds.background import Background
+from rgbd_data.synth.framing import Framing
+from rgbd_data.synth.pieces import Piece
+from rgbd_data.synth.pipeline import Backgrounds
+from rgbd_data.synth.projector import Projection, project
+from rgbd_data.synth.settings import Settings
+from rgbd_data.synth.settling import footing
+from rgbd_data.synth.stgan.crops import SIDE, take_crops
+from rgbd_data.synth.stgan.networks import foreground
+from rgbd_data.synth.stgan.warp import homography, motion, translation, warp
+
+_WIDE = 56  # side of a stored background, which leaves room to shift the window
+_POOL = 3000
+_USES = 4  # of each resting part, with a new perturbation each time
+_SHIFT, _TURN, _DISTORTION = 0.4, 0.33, 0.03  # deviations of a perturbation, in sl(3)
+_BARREN_SCENES = 500
+
+
+class Scenes:
+    """An endless, seeded run of backgrounds with parts as the projector leaves them."""
+
+    def __init__(self, camera: Camera, pieces: Sequence[Piece], backgrounds: Backgrounds, seed: str) -> None:
+        self._settings, self._backgrounds, self._rng = Settings(), backgrounds, Random(seed)
+        self._framing = Framing(pieces, camera, self._settings.objects, None)
+
+    def draw(self) -> tuple[Background, list[Projection]]:
+        cast, distance_mm = self._framing.draw(self._rng, self._rng.randrange(1 << 30))
+        background = self._backgrounds.draw(self._rng).at_distance(distance_mm)
+        return background, [
+            project(self._rng, piece, background, distance_mm, self._settings) for piece in cast
+        ]
+
+
+class Batch(NamedTuple):
+    wide: Tensor  # the background about the true place
+    silhouette: Tensor
+    up: Tensor
+    window: Tensor  # (N, 2): the perturbed place, on which the generator's crop is centred
+    start: Tensor  # the rest of the perturbation, as a homography
+    remedy: Tensor  # the p that undoes both
+
+    def inputs(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        return self._background(self.window), self.silhouette, self.up, self.start
+
+    def composite(self, p: Tensor) -> Tensor:
+        """The part warped by p, in a crop centred on it, so that its place in the crop tells the critic nothing."""
+        to_source = homography(p)
+        # The jitter blurs the real and the fake alike.
+        centre = motion(to_source)[0] + (torch.rand(len(p), 2) - 0.5) * 4 / SIDE
+        part = foreground(self.silhouette, self.up, self.start @ to_source @ translation(centre))
+        return torch.cat([self._background(self.window + centre), part], 1)
+
+    def _background(self, centre: Tensor) -> Tensor:
+        shrink = (SIDE - 1) / (_WIDE - 1)
+        return warp(self.wide, torch.diag(torch.tensor((shrink, shrink, 1))) @ translation(centre), SIDE)
+
+
+class Examples:
+    """Keeps a pool of resting parts, and renews it as batches are drawn."""
+
+    def __init__(self, scenes: Scenes, seed: int) -> None:
+        self._scenes, self._rng = scenes, torch.Generator().manual_seed(seed)
+        self._pool = [
+            torch.empty(_POOL, 6, _WIDE, _WIDE),
+            torch.empty(_POOL, 1, SIDE, SIDE),
+            torch.empty(_POOL, 3),
+        ]
+        self._made = self._used = 0
+
+    def batch(self, size: int) -> Batch:
+        self._used += size
+        self._renew(2 * size + self._used // _USES)
+        rows = torch.randint(min(self._made, _POOL), (size,), generator=self._rng)
+        normal = torch.randn(size, 11, generator=self._rng)
+        remedy = _DISTORTION * normal[:, :8]
+        remedy[:, [0, 4]] = _SHIFT * normal[:, 8:10]
+        remedy[:, [1, 5]] += _TURN * normal[:, 10:] * torch.tensor((1, -1))
+        window = -motion(homography(remedy))[0]
+        start = translation(window) @ homography(-remedy)
+        wide, silhouette, up = (stored[rows] for stored in self._pool)
+        return Batch(wide, silhouette, up, window, start, remedy)
+
+    def _renew(self, total: int) -> None:
+        barren = 0
+        while self._made < total:
+            background, projections = self._scenes.draw()
+            stances = ((p, footing(background, p.stance, p.rest.box_mm)) for p in projections)
+            resting = [dataclasses.replace(p, stance=stance) for p, stance in stances if stance]
+            barren = 0 if resting else barren + 1
+            if barren > _BARREN_SCENES:
+                raise InputError("the backgrounds show no level surface with room for these parts")
+            rows = torch.arange(self._made, self._made + len(resting)) % _POOL
+            for stored, new in zip(self._pool, take_crops(resting, background, _WIDE), strict=True):
+                stored[rows] = torch.from_numpy(new)
+            self._made += len(resting)

@@ -1,0 +1,25 @@
+"""How well parts lie before they are settled."""
+
+import math
+import statistics
+from typing import NamedTuple
+
+from rgbd_data.synth.settling import footing
+from rgbd_data.synth.stgan.compositor import Compositor
+from rgbd_data.synth.stgan.examples import Scenes
+
+
+class Score(NamedTuple):
+    missed: float  # the share of parts whose footprint is not wholly on one support
+    tilt_degrees: float  # the median angle between a part's up and the scene's
+
+
+def score(compositor: Compositor | None, scenes: Scenes, count: int) -> Score:
+    """Over `count` scenes. With no compositor, this scores the projector's own poses."""
+    missed, tilts = [], []
+    for _ in range(count):
+        background, projections = scenes.draw()
+        for projection in compositor.correct(projections, background) if compositor else projections:
+            missed.append(footing(background, projection.stance, projection.rest.box_mm) is None)
+            tilts.append(math.degrees(math.acos(min(projection.stance.rotation[:, 2] @ background.up, 1))))
+    return Score(statistics.fmean(missed), statistics.median(tilts))
