@@ -45,13 +45,17 @@ def import_command(format: str, source: Path, out: Path | None, **options: Any) 
 
 
 def print_summary(result: Imported) -> None:
-    from rgbd_data.importing import SKIPPED_FILE
-
     root = result.dataset.root
     click.echo(f"Wrote {sum(result.photos.values()):,} photos to {root}: {counts(result.photos)}")
     click.echo(f"Boxes: {counts({name: n for name, n in result.boxes.items() if n}) or 'none'}")
+    print_skipped(result)
+
+
+def print_skipped(result: Imported) -> None:
+    from rgbd_data.importing import SKIPPED_FILE
+
     if result.skipped:
-        click.echo(f"Skipped {len(result.skipped):,}; {root / SKIPPED_FILE} gives each cause")
+        click.echo(f"Skipped {len(result.skipped):,}; {result.dataset.root / SKIPPED_FILE} gives each cause")
 
 
 def counts(by_name: dict[str, int]) -> str:

@@ -1,4 +1,9 @@
-"""A transformers depth network, made faster without changing what it computes."""
+"""A transformers depth network, made faster without changing what it computes.
+
+Most layers multiply in 16 bits. Three stay in float32: the BiT backbone, whose group norms amplify rounding
+tenfold; attention on a CPU, where float32 is no slower; and the layer that gives the depth, where
+bfloat16's 128 levels an octave would show as bands.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,15 +11,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers.models.bit.modeling_bit import WeightStandardizedConv2d
-from transformers.models.dpt.modeling_dpt import DPTFeatureFusionLayer
+from transformers import AttentionInterface
+from transformers.models.bit.modeling_bit import BitBackbone, BitGroupNormActivation, WeightStandardizedConv2d
+from transformers.models.dpt.modeling_dpt import DPTDepthEstimationHead, DPTFeatureFusionLayer
 
+from rgbd_data.precision import InFloat32, narrow_weights, reduced_precision
 
-def reduced_precision(device: str) -> torch.dtype | None:
-    """The 16-bit type that this device multiplies in hardware, if there is one."""
-    if device != "cpu":
-        return torch.float16
-    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else None
+_STRIP_ROWS = 24
+_FLOAT32_ATTENTION = "rgbd_data_float32"
 
 
 class FastNetwork:
@@ -23,12 +27,17 @@ class FastNetwork:
     def __init__(self, network: Any, device: str) -> None:
         self._device = device
         self._network = network
-        _rewrite(network)
         # The other families turn their outputs into bins or metres in steps that 16 bits would spoil.
         tried = network.config.model_type in ("dpt", "depth_anything")
         self._dtype = reduced_precision(device) if tried else None
+        if self._dtype and device == "cpu":
+            AttentionInterface.register(_FLOAT32_ATTENTION, _float32_attention)
+            for module in network.modules():
+                if getattr(getattr(module, "config", None), "_attn_implementation", None) == "sdpa":
+                    module.config._attn_implementation = _FLOAT32_ATTENTION
+        _rewrite(network, on_cpu=device == "cpu")
         if self._dtype:
-            _narrow_weights(network, self._dtype)
+            narrow_weights(network, self._dtype)
         network.to(device, memory_format=torch.channels_last)
 
     @torch.inference_mode()
@@ -44,38 +53,65 @@ class _FusionLayer(nn.Module):
     def __init__(self, layer: DPTFeatureFusionLayer) -> None:
         super().__init__()
         self.layer = layer
+        layer.residual_layer1.activation2.inplace = layer.residual_layer2.activation2.inplace = True
 
     def forward(self, features: Tensor, skip: Tensor | None = None) -> Tensor:
+        layer = self.layer
         if skip is not None:
             if skip.shape != features.shape:
                 skip = F.interpolate(skip, size=features.shape[2:], mode="bilinear")
-            features = features + self.layer.residual_layer1(skip)
-        features = self.layer.projection(self.layer.residual_layer2(features))
-        return F.interpolate(
-            features, scale_factor=2, mode="bilinear", align_corners=self.layer.align_corners
-        )
+            features = layer.residual_layer1(skip).add_(features)
+        features = layer.projection(layer.residual_layer2(features))
+        return F.interpolate(features, scale_factor=2, mode="bilinear", align_corners=layer.align_corners)
 
 
-class _InFloat32(nn.Module):
-    def __init__(self, layer: nn.Module) -> None:
+class _HeadInStrips(nn.Module):
+    """DPT's head, run on a few rows at a time so that its full-size feature maps stay in the CPU's cache."""
+
+    def __init__(self, head: nn.Sequential) -> None:
         super().__init__()
-        self.layer = layer
+        self.before, self.after = head[0], head[2:]  # between them: upsampling by 2, corners aligned
 
     def forward(self, features: Tensor) -> Tensor:
-        with torch.autocast(features.device.type, enabled=False):
-            return self.layer(features.float())
+        features = self.before(features).permute(0, 2, 3, 1)
+        _, height, width, _ = features.shape
+        source_rows = torch.linspace(0, height - 1, 2 * height)
+        strips = []
+        for top in range(0, 2 * height, _STRIP_ROWS):
+            margin = min(top, 1)  # the 3x3 convolution needs a row more on each side
+            rows = source_rows[top - margin : top + _STRIP_ROWS + 1]
+            above, share = rows.long(), rows.frac().to(features.dtype).view(-1, 1, 1)
+            strip = features.index_select(1, above).lerp_(features.index_select(1, rows.ceil().long()), share)
+            strip = F.interpolate(
+                strip.permute(0, 3, 1, 2), (len(rows), 2 * width), mode="bilinear", align_corners=True
+            )
+            strips.append(self.after(strip)[:, :, margin : margin + _STRIP_ROWS])
+        return torch.cat(strips, 2)
 
 
-def _rewrite(module: nn.Module) -> None:
+def _float32_attention(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **options: Any
+) -> tuple[Tensor, None]:
+    with torch.autocast("cpu", enabled=False):
+        mixed = F.scaled_dot_product_attention(
+            query.float(), key.float(), value.float(), mask, scale=options.get("scaling")
+        )
+    return mixed.transpose(1, 2).contiguous(), None
+
+
+def _rewrite(module: nn.Module, on_cpu: bool) -> None:
     for name, child in module.named_children():
-        _rewrite(child)
+        _rewrite(child, on_cpu)
         if isinstance(child, WeightStandardizedConv2d):
             setattr(module, name, _standardised_once(child))
+        elif isinstance(child, BitGroupNormActivation) and isinstance(child.activation, nn.ReLU):
+            child.activation.inplace = True
         elif isinstance(child, DPTFeatureFusionLayer):
             setattr(module, name, _FusionLayer(child))
-        elif isinstance(child, nn.Conv2d) and child.out_channels == 1:
-            # The layer that gives the depth: bfloat16 has 256 levels an octave, which would show as bands.
-            setattr(module, name, _InFloat32(child))
+        elif isinstance(child, DPTDepthEstimationHead) and on_cpu:
+            child.add_module("head", _HeadInStrips(child.head))
+        elif isinstance(child, BitBackbone) or (isinstance(child, nn.Conv2d) and child.out_channels == 1):
+            setattr(module, name, InFloat32(child))
 
 
 def _standardised_once(layer: Any) -> nn.Module:
@@ -85,12 +121,3 @@ def _standardised_once(layer: Any) -> nn.Module:
     weight = F.layer_norm(layer.weight, layer.weight.shape[1:], eps=layer.eps)
     plain.weight, plain.bias = nn.Parameter(weight, requires_grad=False), layer.bias
     return plain if layer.pad is None else nn.Sequential(layer.pad, plain)
-
-
-def _narrow_weights(module: nn.Module, dtype: torch.dtype) -> None:
-    """Convert once the weights that autocast would convert at every call."""
-    if isinstance(module, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
-        module.to(dtype)
-    elif not isinstance(module, _InFloat32):
-        for child in module.children():
-            _narrow_weights(child, dtype)

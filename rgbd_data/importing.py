@@ -119,7 +119,7 @@ def write_dataset(
             (out / SKIPPED_FILE).unlink(missing_ok=True)
             if source.skipped:
                 write_table(out / SKIPPED_FILE, Skipped._fields, source.skipped)
-            return Imported(writer.finish(), spool.photos, writer.boxes, source.skipped)
+            return Imported(writer.finish(contents.splits), spool.photos, writer.boxes, source.skipped)
 
 
 class _Spool:

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import Frame, named, rgb_file
+from rgbd_data.formats.photos import Frame, rgb_file
 from rgbd_data.formats.source import Source
 from rgbd_data.images import open_picture
 from rgbd_data.machine import usable_cores
@@ -82,7 +82,7 @@ def clip_boxes(sample: Sample, source: Source) -> None:
 
 def _check(sample: Sample) -> Checked:
     data = rgb_file(sample)
-    with open_picture(named(sample.rgb_path, data)) as picture:
+    with open_picture(sample.rgb_path, data) as picture:
         frame = Frame.of(picture)
         suffix = {"JPEG": ".jpg", "MPO": ".jpg", "PNG": ".png"}.get(picture.format or "")
         picture.draft("L", (1, 1))  # a JPEG is still read to its end, but at an eighth of the size

@@ -37,6 +37,7 @@ def load_model(folder: Path, auto_class: Any) -> tuple[Any, Any]:
     import transformers
 
     transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()  # missing weights are checked below
     safely: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
     try:
         processor = transformers.AutoImageProcessor.from_pretrained(folder, **safely)

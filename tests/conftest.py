@@ -43,13 +43,11 @@ def save_depth_model(tmp_path_factory):
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             network = AutoModelForDepthEstimation.from_config(config)
-            for name, layer in network.named_modules():
+            for layer in network.modules():
                 if isinstance(layer, torch.nn.Conv2d):  # the stock scale shrinks the output to nothing
                     torch.nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
                     if layer.out_channels == 1:  # or the last ReLU might zero it all
                         layer.weight.data.abs_()
-                elif name.endswith("norm3"):  # small residual branches, as training leaves them
-                    torch.nn.init.constant_(layer.weight, 0.2)
         folder = tmp_path_factory.mktemp("depth-model")
         network.save_pretrained(folder)
         processor.save_pretrained(folder)

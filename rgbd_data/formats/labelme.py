@@ -10,7 +10,7 @@ from typing import Any
 from rgbd_data.errors import InputError
 from rgbd_data.files import read_document
 from rgbd_data.formats import labelme_xml
-from rgbd_data.formats.photos import EmbeddedSample, Frame, PhotoFinder, extent, named
+from rgbd_data.formats.photos import EmbeddedSample, Frame, PhotoFinder, extent
 from rgbd_data.formats.source import Contents, Source
 from rgbd_data.images import open_picture
 from rgbd_data.sample import Box, Instance, Sample
@@ -95,7 +95,7 @@ def _box(shape: dict[str, Any], path: Path) -> Box:
         radius = math.dist((x, y), rim)
         return x - radius, y - radius, x + radius, y + radius
     if shape.get("shape_type") == "mask":
-        with open_picture(named(path, base64.b64decode(shape["mask"]))) as mask:
+        with open_picture(path, base64.b64decode(shape["mask"])) as mask:
             x0, y0, x1, y1 = mask.convert("L").getbbox() or (0, 0, 0, 0)
         left, top = int(box[0]), int(box[1])
         return left + x0, top + y0, left + x1, top + y1

@@ -1,6 +1,5 @@
 """The photo that an annotation describes: finding it, and bringing boxes to its upright frame."""
 
-import io
 import itertools
 import math
 import os
@@ -9,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -23,21 +22,6 @@ _LABEL_FOLDERS = {"annotation", "annotations", "json", "jsons", "label", "labels
 _PHOTO_FOLDERS = {"color", "image", "images", "img", "jpegimages", "rgb"}
 
 
-class _NamedBytes(io.BytesIO):
-    name = ""
-
-    def __repr__(self) -> str:
-        return self.name
-
-
-def named(path: Path, data: bytes | None) -> Path:
-    if data is None:
-        return path
-    file = _NamedBytes(data)
-    file.name = str(path)
-    return cast(Path, file)
-
-
 class EmbeddedSample(Sample):
     """A sample whose colour picture lies inside the file `rgb_path`, among other things."""
 
@@ -46,7 +30,7 @@ class EmbeddedSample(Sample):
         raise NotImplementedError
 
     def rgb(self) -> np.ndarray:
-        return read_rgb(named(self.rgb_path, self.rgb_file()))
+        return read_rgb(self.rgb_path, self.rgb_file())
 
 
 def rgb_file(sample: Sample) -> bytes:
@@ -68,7 +52,7 @@ class Frame:
 
     @classmethod
     def read(cls, path: Path, data: bytes | None = None) -> "Frame":
-        with open_picture(named(path, data)) as picture:
+        with open_picture(path, data) as picture:
             return cls.of(picture)
 
     @property

@@ -27,6 +27,7 @@ class Contents:
 
     samples: Iterable[Sample]
     classes: dict[str, int] = field(default_factory=dict)
+    splits: list[str] = field(default_factory=list)  # those that are written even if empty
 
 
 @dataclass

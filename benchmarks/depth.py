@@ -1,0 +1,97 @@
+"""The depth stage against transformers' depth-estimation pipeline, on the same weights and photos.
+
+    python benchmarks/depth.py PHOTO_FOLDER [--model dpt-hybrid] [--n 12]
+
+Both read a photo's file and end with a 16-bit PNG in memory, on all cores, taking turns photo by photo.
+Without --model, the network is DPT-hybrid at full size with random weights, which cost the same time.
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+import transformers
+
+from rgbd_data.depth import locate_model
+from rgbd_data.depth_stage import DepthStage
+from rgbd_data.files import find_files
+from rgbd_data.formats.photos import Frame
+from rgbd_data.formats.source import Source
+from rgbd_data.images import PHOTO_SUFFIXES, encode_depth, quantise_relative
+from rgbd_data.intake import checked_samples
+from rgbd_data.precision import reduced_precision
+from rgbd_data.sample import Sample
+
+
+def save_random_dpt_hybrid(folder: Path) -> Path:
+    backbone = transformers.BitConfig(
+        depths=[3, 4, 9],
+        layer_type="bottleneck",
+        global_padding="same",
+        embedding_dynamic_padding=True,
+        out_features=["stage1", "stage2", "stage3"],
+    )
+    config = transformers.DPTConfig(
+        is_hybrid=True,
+        backbone_config=backbone,
+        reassemble_factors=[1, 1, 1, 0.5],
+        neck_hidden_sizes=[256, 512, 768, 768],
+    )
+    torch.manual_seed(0)
+    network = transformers.DPTForDepthEstimation(config)
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.Conv2d):  # the stock scale shrinks the output to nothing
+            torch.nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+            if layer.out_channels == 1:  # or the last ReLU might zero it all
+                layer.weight.data.abs_()
+    print(f"DPT-hybrid with random weights: {network.num_parameters():,} parameters")
+    network.save_pretrained(folder)
+    transformers.DPTImageProcessor(size={"height": 384, "width": 384}, resample=2).save_pretrained(folder)
+    return folder
+
+
+def compare(model: Path, paths: list[Path], device: str) -> None:
+    pipeline = transformers.pipeline("depth-estimation", str(model), device=device)
+    pipeline(str(paths[0]))
+    stage = DepthStage(model, device)
+    samples = [Sample(path, *Frame.read(path).size) for path in paths]
+    their_seconds, our_seconds, errors = [], [], []
+    with ThreadPoolExecutor() as pool:
+        for photo in checked_samples(samples, Source(paths[0].parent)):
+            started = time.perf_counter()
+            theirs = quantise_relative(pipeline(str(photo.sample.rgb_path))["predicted_depth"].numpy())
+            encode_depth(theirs)
+            between = time.perf_counter()
+            (png,) = stage([photo], pool)
+            our_seconds.append(time.perf_counter() - between)
+            their_seconds.append(between - started)
+            ours = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED)
+            errors.append(abs(ours.astype(np.float32) - theirs).ravel() / 65534)
+    theirs_s, ours_s = statistics.mean(their_seconds), statistics.mean(our_seconds)
+    percent = 100 * np.concatenate(errors)
+    precision = reduced_precision(device) or "float32"
+    print(f"{len(errors)} photos, {torch.get_num_threads()} threads, ours in {precision}")
+    print(f"pipeline {theirs_s:.3f} s a photo, ours {ours_s:.3f} s: {theirs_s / ours_s:.2f} times as fast")
+    print(f"difference: {percent.mean():.2f}% of the depth range on average, {percent.max():.2f}% at worst")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("photos", type=Path)
+    parser.add_argument("--model")
+    parser.add_argument("--n", type=int, default=12)
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        model = locate_model(options.model) if options.model else save_random_dpt_hybrid(Path(scratch))
+        compare(model, find_files(options.photos, PHOTO_SUFFIXES)[: options.n], options.device)
+
+
+if __name__ == "__main__":
+    main()
