@@ -1,3 +1,255 @@
+"""`rgbd-data train-detector`, `evaluate`, `detect` and `export`."""
+
+import json
+import logging
+import re
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
 import click
 
-COMMANDS: list[click.Command] = []
+from rgbd_data.cli.imports import MODEL_HELP, PATH, device_option
+from rgbd_data.detector import settings
+from rgbd_data.detector.settings import Input, Streams, Training
+
+log = logging.getLogger(__name__)
+
+COUNT, AMOUNT = click.IntRange(min=1), click.FloatRange(min=0, min_open=True)
+input_option = click.option(
+    "--input",
+    type=click.Choice(["rgbd", "rgb"]),
+    default="rgbd",
+    show_default=True,
+    help="rgb leaves depth unread.",
+)
+size_option = click.option(
+    "--size", type=click.IntRange(32, 8192), metavar="S", help="Scale each picture's longer side to S pixels."
+)
+threshold_option = click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    metavar="T",
+    help="Lowest score kept.  [default: the checkpoint's]",
+)
+camera_option = click.option("--camera", type=PATH, metavar="FILE", help="BOP, Open3D or ROS intrinsics.")
+
+
+@click.command("train-detector")
+@click.option(
+    "--data", type=PATH, multiple=True, metavar="DIR", help="Repeatable.  [default: data/synth, data/outdoor]"
+)
+@click.option("--out", type=PATH, metavar="DIR", help="[default: runs/detector, then runs/detector-2, ...]")
+@click.option(
+    "--model", metavar="paper|TIMM_NAME", help="The paper's model, or a backbone for the default one."
+)
+@input_option
+@click.option("--epochs", type=COUNT, metavar="E", help="Passes over the data.")
+@click.option("--minutes", type=AMOUNT, metavar="M", help="A time budget.  [default: 30 on a CPU]")
+@size_option
+@click.option("--init", metavar="FILE", help="Fine-tune this checkpoint.")
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, show_default=True, metavar="S")
+@device_option
+@click.option("--batch", type=COUNT, metavar="N", help="Crops in a step.")
+@click.option("--crop", type=click.IntRange(32, 8192), metavar="PIXELS", help="Side of the training crops.")
+@click.option("--learning-rate", type=AMOUNT, metavar="RATE", help="The peak rate.")
+@click.option(
+    "--schedule", type=click.Choice(list(settings.PAPER_SCHEDULES)), help="The paper's Adam and epochs."
+)
+@click.option("--augment/--no-augment", default=True, help="Vary scale, colour and depth.  [default: on]")
+@click.option(
+    "--mirror", is_flag=True, help="Also flip pictures; only if no class is another's mirror image."
+)
+@click.option(
+    "--pretrained/--no-pretrained", default=True, help="Download the backbone's weights.  [default: on]"
+)
+@click.option("--operator", type=click.Choice(settings.OPERATORS), help="Ablation: the streams' layer.")
+@click.option("--rbf", type=click.Choice(settings.RBFS), help="Ablation: the depth weighting.")
+@click.option("--gamma", type=AMOUNT, metavar="G", help=f"Ablation: its decay.  [default: {Streams.gamma}]")
+@click.option(
+    "--kernel-size", type=COUNT, metavar="F", help=f"Ablation: the window.  [default: {Streams.kernel_size}]"
+)
+@click.option("--fusion", type=click.Choice(settings.FUSIONS), help="Ablation: how the streams join.")
+def train_command(data: tuple[Path, ...], out: Path | None, **options: Any) -> None:
+    """Train a detector, and write best.safetensors.
+
+    A stopped run resumes when the same command is run again.
+
+    \b
+    Example:
+      rgbd-data train-detector --data data/synth --minutes 30
+    """
+    from rgbd_data.detector.train import train_detector
+
+    chosen = {
+        field.name: value for field in fields(Streams) if (value := options.pop(field.name)) is not None
+    }
+    run = train_detector(data, out, Training(streams=Streams(**chosen) if chosen else None, **options))
+    log.info(
+        "%d steps in %.1f min, at %.0f crops a second; %.1f%% of that was waiting for data",
+        *(run.steps, run.minutes, run.crops_per_second, 100 * run.waiting_share),
+    )
+    for name, scores in run.scores.items():
+        click.echo(f"{name}: COCO AP {100 * scores['map']:.1f}, VOC mAP50 {100 * scores['voc_map50']:.1f}")
+    click.echo(f"Wrote {run.weights}, with a score threshold of {run.threshold:.2f}")
+
+
+@click.command("evaluate")
+@click.option("--weights", type=PATH, metavar="FILE", help="A checkpoint.")
+@click.option("--detections", type=PATH, metavar="FILE", help="Or any detector's COCO results.")
+@click.option("--data", type=PATH, metavar="DIR", default=settings.DEFAULT_DATA[0], show_default=True)
+@click.option("--split", metavar="NAME", help="[default: test, else val]")
+@input_option
+@size_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with scores from 0 to 1.")
+@click.option(
+    "--plot", type=PATH, metavar="FILE", help="Draw the precision-recall curves: .png, .svg or .pdf."
+)
+@device_option
+def evaluate_command(
+    weights: Path | None,
+    detections: Path | None,
+    data: Path,
+    split: str | None,
+    input: Input,
+    size: int | None,
+    as_json: bool,
+    plot: Path | None,
+    device: str,
+) -> None:
+    """Score a detector: COCO AP, and VOC mAP at IoU 0.5.
+
+    \b
+    Example:
+      rgbd-data evaluate --weights runs/detector/best.safetensors --data data/synth --plot pr.png
+    """
+    if (weights is None) == (detections is None):
+        raise click.UsageError("give either --weights or --detections")
+    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.UsageError("--plot must name a .png, .svg or .pdf file")
+
+    from rgbd_data.detector.evaluate import evaluate, evaluate_results
+
+    if weights:
+        from rgbd_data.detector.detect import Detector
+
+        scores = evaluate(Detector.load(weights, device, size), data, split, input)
+    elif detections:
+        scores = evaluate_results(detections, data, split)
+    click.echo(json.dumps(scores.as_dict(), indent=1) if as_json else scores.table())
+    if plot:
+        from rgbd_data.detector.plots import plot_precision_recall
+
+        plot_precision_recall(scores, plot)
+
+
+@click.command("detect")
+@click.argument("source", type=PATH, metavar="RGB|FOLDER")
+@click.argument("depth_file", type=PATH, metavar="[DEPTH]", required=False)
+@click.option("--weights", type=PATH, metavar="FILE", required=True, help="A checkpoint.")
+@camera_option
+@click.option(
+    "--depth-scale", type=AMOUNT, default=1.0, show_default=True, metavar="S", help="Millimetres in one unit."
+)
+@click.option("--depth-kind", type=click.Choice(["metric", "relative"]), default="metric", show_default=True)
+@click.option("--depth", "depth_model", metavar="MODEL", help=f"Estimate missing depth with {MODEL_HELP}")
+@threshold_option
+@size_option
+@click.option(
+    "--out", type=PATH, metavar="DIR", help="For drawn pictures.  [default: runs/detect, then -2, ...]"
+)
+@click.option("--explain", is_flag=True, help="Also draw the kernels' heat maps and the fusion's features.")
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each picture.")
+@device_option
+def detect_command(
+    source: Path,
+    depth_file: Path | None,
+    weights: Path,
+    camera: Path | None,
+    depth_model: str | None,
+    size: int | None,
+    out: Path | None,
+    as_json: bool,
+    device: str,
+    **options: Any,
+) -> None:
+    """Find objects in a picture, or in a folder of pictures.
+
+    With metric depth and --camera, each object also gets its distance and position.
+
+    \b
+    Example:
+      rgbd-data detect --weights runs/detector/best.safetensors rgb.png depth.png --camera camera.json
+    """
+    if depth_file and depth_model:
+        raise click.UsageError("give a DEPTH picture or --depth MODEL, not both")
+
+    from rgbd_data.camera import read_camera
+    from rgbd_data.depth import DepthEstimator
+    from rgbd_data.detector.detect import Detector
+    from rgbd_data.detector.detect_files import detect_files
+    from rgbd_data.detector.runs import numbered
+
+    detector = Detector.load(weights, device, size)
+    out = out or next(folder for folder in numbered(Path("runs", "detect")) if not folder.exists())
+    options |= {
+        "camera": camera and read_camera(camera),
+        "estimator": depth_model and DepthEstimator(depth_model, device),
+    }
+    for path, found in detect_files(detector, source, depth_file, out=out, **options):
+        if as_json:
+            click.echo(json.dumps({"file": str(path), "detections": found.records()}))
+        else:
+            click.echo("\n".join([f"{path}: {len(found)} found", *map(_line, found.records())]))
+    log.info("Drawn pictures are in %s", out)
+
+
+def _line(record: dict[str, Any]) -> str:
+    line = f"  {record['label']}  {record['score']:.2f}  box {record['box_xyxy']}"
+    return line + (
+        f"  {record['distance_mm']} mm away, at {record['position_mm']}" if record["distance_mm"] else ""
+    )
+
+
+@click.group("export")
+def export_group() -> None:
+    """Write a detector in another tool's format.
+
+    \b
+    Example:
+      rgbd-data export onnx runs/detector/best.safetensors
+    """
+
+
+@export_group.command("onnx")
+@click.argument("weights", type=PATH)
+@click.option("--out", type=PATH, metavar="FILE", help="A file, or a folder.  [default: WEIGHTS, with .onnx]")
+@click.option("--size", metavar="WxH", help="The size of the frames.  [default: the camera's, else 640x480]")
+@camera_option
+@threshold_option
+def onnx_command(
+    weights: Path, out: Path | None, size: str | None, camera: Path | None, threshold: float | None
+) -> None:
+    """Write a checkpoint as one ONNX file, with scaling and suppression inside.
+
+    \b
+    Example:
+      rgbd-data export onnx runs/detector/best.safetensors --camera camera.json
+    """
+    if size and camera:
+        raise click.UsageError("give --size or --camera, not both")
+    if not (sides := re.fullmatch(r"([1-9]\d{0,3})(?:[xX]([1-9]\d{0,3}))?", size or "640x480")):
+        raise click.UsageError("--size must be a width and a height, such as 640x480")
+
+    from rgbd_data.camera import read_camera
+    from rgbd_data.detector.export import export_onnx
+
+    out = out or weights.parent
+    out = out if out.suffix.lower() == ".onnx" else out / f"{weights.stem}.onnx"
+    export_onnx(
+        weights, out, read_camera(camera) if camera else (int(sides[1]), int(sides[2] or sides[1])), threshold
+    )
+    click.echo(f"Wrote {out}")
+
+
+COMMANDS: list[click.Command] = [train_command, evaluate_command, detect_command, export_group]

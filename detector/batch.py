@@ -1,0 +1,67 @@
+"""The tensors that pass into a network, and the labels that its loss reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from rgbd_data.errors import InputError
+from rgbd_data.sample import Sample
+
+STRIDE = 32  # a network's input is a whole number of these high and wide
+PADDING_GREY = 114
+# Relative depth says nothing of the scene's extent. Its farthest point is taken to be this many times as far
+# as its nearest.
+RELATIVE_RANGE = 5
+
+
+class Frames(NamedTuple):
+    rgb: Tensor  # (B, H, W, 3) from 0 to 255
+    depth: Tensor  # (B, H, W) float32 along the optical axis; 0 is no reading
+    focal_px: Tensor  # (B,)
+    metric: Tensor  # (B,) 1 where depth is in millimetres, 0 where its scale is unknown
+
+
+class Targets(NamedTuple):
+    """The N boxes of a batch."""
+
+    picture: Tensor  # (N,) index in the batch
+    label: Tensor  # (N,)
+    box_xyxy: Tensor  # (N, 4)
+    ignored: Tensor  # (N,) True for a region where its class is neither rewarded nor punished
+    labelled: Tensor  # (B, classes) True where a picture labels every object of a class
+
+
+def depth_from_relative(nearness: np.ndarray) -> np.ndarray:
+    """float32 depth of unknown scale, from inverse depth of any scale and offset."""
+    nearness = nearness.astype(np.float32)
+    low, high = nearness.min(), nearness.max()
+    return 1 / (1 + (nearness - low) * ((RELATIVE_RANGE - 1) / (high - low) if high > low else 0))
+
+
+def check_pair(rgb: np.ndarray, depth: np.ndarray | None) -> None:
+    if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8 or not rgb.size:
+        raise InputError(f"colour must be (height, width, 3) uint8, not {rgb.shape} {rgb.dtype}")
+    if depth is None:
+        return
+    if depth.ndim != 2:
+        raise InputError(f"depth must be one channel, not {depth.shape}; pass raw depth, not a colour map")
+    if depth.dtype.itemsize < 2:
+        raise InputError("depth is 8-bit, which cannot hold distances; pass the camera's raw 16-bit depth")
+    if depth.shape != rgb.shape[:2]:
+        raise InputError(
+            f"colour is {rgb.shape[1]} x {rgb.shape[0]} but depth is {depth.shape[1]} x {depth.shape[0]}; "
+            "register the depth to the colour camera first"
+        )
+
+
+def read_pair(sample: Sample, with_depth: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    """A sample's pictures, once they are known to have the size that its boxes were drawn for."""
+    rgb, depth = sample.rgb(), sample.depth() if with_depth else None
+    for path, picture in ((sample.rgb_path, rgb), (sample.depth_path, depth)):
+        if picture is not None and picture.shape[:2] != (sample.height, sample.width):
+            raise InputError(
+                f"{path}: is {picture.shape[1]} x {picture.shape[0]}, but its sample is "
+                f"{sample.width} x {sample.height}; colour, depth and annotations must have one size"
+            )
+    return rgb, depth

@@ -1,0 +1,119 @@
+"""Running a trained detector on arrays."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rgbd_data.camera import Camera
+from rgbd_data.detector.batch import check_pair, depth_from_relative
+from rgbd_data.detector.checkpoint import Checkpoint
+from rgbd_data.detector.detections import Detections
+from rgbd_data.detector.locate import locate
+from rgbd_data.detector.pipeline import Pipeline
+from rgbd_data.errors import InputError
+from rgbd_data.machine import torch_device
+from rgbd_data.sample import DepthKind
+
+_NEAREST_SCENE_MM = 20  # no depth camera works nearer, so smaller numbers are in another unit
+
+
+class Detector:
+    """`Detector.load("best.safetensors")(rgb, depth)`. Several threads may call one detector at once.
+
+    Frames are scaled until their longer side is `size`, by default that of training.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, device: str = "auto", size: int | None = None) -> None:
+        self.design, self.classes = checkpoint.design, checkpoint.design.classes
+        self.threshold = checkpoint.threshold
+        self.device = torch.device(torch_device(device))
+        self.pipeline = Pipeline(checkpoint.network, size or self.design.size).to(self.device).eval()
+
+    @classmethod
+    def load(cls, weights: str | Path, device: str = "auto", size: int | None = None) -> "Detector":
+        return cls(Checkpoint.load(Path(weights)), device, size)
+
+    def __call__(
+        self,
+        rgb: np.ndarray,
+        depth: np.ndarray | None = None,
+        camera: Camera | None = None,
+        *,
+        depth_kind: DepthKind = "metric",
+        depth_scale: float = 1.0,
+        threshold: float | None = None,
+    ) -> Detections:
+        """Find objects in `rgb`, (H, W, 3) uint8 in RGB order.
+
+        `depth` is (H, W), registered to `rgb`. If `metric`, it times `depth_scale` is z in millimetres, and 0
+        or NaN is no reading; with a `camera` too, each object gets a position. If `relative`, it is inverse
+        depth of any scale.
+        """
+        camera = camera and camera_for(camera, rgb)
+        z = checked_depth(rgb, depth, depth_kind, depth_scale)
+        found = self.find(rgb, z, depth_kind, camera.fx if camera else None, threshold)
+        if z is not None and camera and depth_kind == "metric":
+            found.position_mm = np.array([locate(z, box, camera) for box in found.box_xyxy]).reshape(-1, 3)
+        return found
+
+    def find(
+        self,
+        rgb: np.ndarray,
+        z: np.ndarray | None,
+        kind: DepthKind | None,
+        focal_px: float | None,
+        threshold: float | None,
+    ) -> Detections:
+        """Boxes alone, from depth as `checked_depth` gives it."""
+        floor = torch.tensor(self.threshold if threshold is None else threshold)
+        with torch.inference_mode():
+            boxes, scores, labels = self.pipeline(*self.tensors(rgb, z, kind, focal_px), floor)
+        return Detections(boxes.cpu().numpy(), scores.cpu().numpy(), labels.cpu().numpy(), self.classes)
+
+    def tensors(
+        self, rgb: np.ndarray, z: np.ndarray | None, kind: DepthKind | None, focal_px: float | None
+    ) -> list[Tensor]:
+        """The arguments of `Pipeline.frames`. The network gets only depth of a kind that it knows."""
+        if z is None or self.design.depth == "none":
+            z = np.zeros(rgb.shape[:2], np.float32)
+        focal_px = focal_px or self.design.focal_ratio * max(z.shape)
+        metric = kind == self.design.depth == "metric"
+        arrays = [np.require(rgb, requirements=["C", "W"]), z, np.float32(focal_px), np.float32(metric)]
+        return [torch.as_tensor(array, device=self.device) for array in arrays]
+
+
+def checked_depth(
+    rgb: np.ndarray, depth: np.ndarray | None, kind: DepthKind | None, scale: float = 1.0
+) -> np.ndarray | None:
+    """Check a pair, and give its depth as float32 z with 0 for no reading: in millimetres, if `metric`."""
+    check_pair(rgb, depth)
+    if depth is None:
+        return None
+    if kind not in ("metric", "relative") or not 0 < scale < np.inf:
+        raise InputError(f"depth must be metric or relative, at a positive scale, not {kind} at {scale}")
+    z = depth.astype(np.float32, order="C")
+    if depth.dtype.kind != "u":
+        np.nan_to_num(z, copy=False, posinf=0, neginf=0)
+    if kind == "relative":
+        return depth_from_relative(z)
+    np.maximum(z, 0, out=z)
+    z *= scale
+    if 0 < z.max() < _NEAREST_SCENE_MM:
+        raise InputError(
+            f"the farthest depth is {z.max():.3g} mm; give the millimetres in one unit as the depth scale "
+            "(1000 for metres), or say that the depth is relative"
+        )
+    return z
+
+
+def camera_for(camera: Camera, rgb: np.ndarray) -> Camera:
+    """A frame of another size but the same shape is the same view, scaled."""
+    height, width = rgb.shape[:2]
+    if abs(camera.height * width / camera.width - height) > 1:
+        raise InputError(
+            f"the camera is for {camera.width} x {camera.height} pictures, "
+            f"but this one is {width} x {height}; give the intrinsics of this stream"
+        )
+    return camera.resized(width, height)

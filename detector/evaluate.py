@@ -1,0 +1,119 @@
+"""Scoring a checkpoint, or any detector's COCO results, on a dataset."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from rgbd_data.dataset import Dataset
+from rgbd_data.detector.batch import depth_from_relative, read_pair
+from rgbd_data.detector.detect import Detector
+from rgbd_data.detector.detections import Detections
+from rgbd_data.detector.scoring import Scores, score_detections
+from rgbd_data.detector.settings import VALIDATION_SPLITS, Input
+from rgbd_data.detector.threads import core_count, torch_threads
+from rgbd_data.errors import InputError
+from rgbd_data.files import read_document
+from rgbd_data.sample import Sample
+
+log = logging.getLogger(__name__)
+
+LOWEST_SCORE = 0.005
+_MOST_THREADS = 8  # more would wait for the interpreter
+
+
+def evaluate(detector: Detector, data: str | Path, split: str | None = None, input: Input = "rgbd") -> Scores:
+    """Score `detector` on one split: by default `test`, else `val`, else the only one."""
+    dataset = Dataset(data)
+    samples, _ = _read(dataset, split)
+    present = scored_classes(samples)
+    if unknown := sorted(present - set(detector.classes)):
+        if len(unknown) == len(present):
+            raise InputError(
+                f"{data}: the classes do not match: it labels {', '.join(unknown)}, "
+                f"but the detector knows {', '.join(detector.classes)}"
+            )
+        log.warning("The detector does not know these classes, which score 0: %s", ", ".join(unknown))
+    with torch_threads(_MOST_THREADS, core_count()) as pool:
+        found = detect_samples(detector, samples, input, pool)
+        progress = tqdm(found, total=len(samples), unit=" pictures", disable=None, leave=False)
+        return score_detections(samples, list(progress), dataset.classes)
+
+
+def evaluate_results(results: str | Path, data: str | Path, split: str | None = None) -> Scores:
+    """Score a COCO results file: a list of `image_id`, `category_id`, `bbox` and `score`."""
+    dataset = Dataset(data)
+    samples, names = _read(dataset, split)
+    rows = _result_rows(Path(results), {sample.id for sample in samples}, names)
+    found = []
+    for sample in samples:
+        table = np.array(rows[sample.id]).reshape(-1, 6)
+        found.append(Detections(table[:, :4], table[:, 4], table[:, 5].astype(int), tuple(names.values())))
+    return score_detections(samples, found, dataset.classes)
+
+
+def detect_samples(
+    detector: Detector, samples: Sequence[Sample], input: Input, pool: Executor
+) -> Iterator[Detections]:
+    """All that `detector` finds in each sample, down to the lowest scores."""
+
+    def detect(sample: Sample) -> Detections:
+        rgb, depth = read_pair(sample, input == "rgbd" and detector.design.depth != "none")
+        if depth is not None:
+            depth = (
+                depth_from_relative(depth) if sample.depth_kind == "relative" else depth.astype(np.float32)
+            )
+        return detector.find(rgb, depth, sample.depth_kind, sample.K[0] if sample.K else None, LOWEST_SCORE)
+
+    return pool.map(detect, samples)
+
+
+def scored_classes(samples: Sequence[Sample]) -> set[str]:
+    """The classes that have a box to find."""
+    return {
+        instance.label
+        for sample in samples
+        for instance in sample.instances
+        if not instance.crowd and (sample.labelled is None or instance.label in sample.labelled)
+    }
+
+
+def _read(dataset: Dataset, split: str | None) -> tuple[list[Sample], dict[int, str]]:
+    if split is None:
+        usual = [name for name in ("test", *VALIDATION_SPLITS) if name in dataset.splits]
+        if not usual and len(dataset.splits) != 1:
+            raise InputError(f"{dataset.root}: choose a --split from: {', '.join(dataset.splits) or 'none'}")
+        split = (usual or list(dataset.splits))[0]
+    samples, names = dataset.read(split)
+    if not scored_classes(samples):
+        raise InputError(f"{dataset.root}: the split '{split}' has no boxes to score")
+    log.info("Scoring the %d pictures of the split '%s'", len(samples), split)
+    return samples, names
+
+
+def _result_rows(path: Path, image_ids: set[int], names: Mapping[int, str]) -> dict[int, list[list[float]]]:
+    """For each picture, rows of x0, y0, x1, y1, score and class index."""
+    records = read_document(path)
+    if not isinstance(records, list):
+        raise InputError(f"{path}: COCO results are a JSON list of image_id, category_id, bbox and score")
+    indices = {id: index for index, id in enumerate(names)}
+    rows = defaultdict(list)
+    for number, record in enumerate(records, 1):
+        try:
+            image_id, category_id, (x, y, w, h) = record["image_id"], record["category_id"], record["bbox"]
+            row = [float(x), float(y), float(x) + float(w), float(y) + float(h), float(record["score"])]
+            if image_id not in image_ids:
+                raise ValueError(f"this split has no image_id {image_id!r}; is --split right?")
+            if category_id not in indices:
+                raise ValueError(f"the classes do not match: category_id {category_id!r} is not in {names}")
+            if not np.isfinite(row).all() or row[2] < row[0] or row[3] < row[1]:
+                raise ValueError("bbox must be finite x, y, width and height, and score finite")
+        except (KeyError, TypeError, ValueError) as error:
+            cause = f"it has no {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"{path}: result {number}: {cause}") from error
+        rows[image_id].append([*row, indices[category_id]])
+    return rows

@@ -1,0 +1,122 @@
+"""One training step, and all the state that it changes."""
+
+import copy
+import math
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rgbd_data.detector.batch import Frames, Targets
+from rgbd_data.detector.checkpoint import Network
+from rgbd_data.detector.depthwise import speed_up_depthwise
+from rgbd_data.detector.loader import Shard
+from rgbd_data.detector.plan import Plan
+from rgbd_data.detector.pyramid import PyramidNetwork
+
+WEIGHT_DECAY = 0.05
+WARM_UP, FINAL_RATE = 0.03, 0.02  # shares of the run, and of the peak rate
+GRADIENT_LIMIT = 10.0
+AVERAGED_SHARE, MOST_AVERAGED_STEPS = 0.05, 2000
+
+
+def shard_count(plan: Plan) -> int:
+    """On a CPU two threads each take half of a batch."""
+    return 2 if plan.device == "cpu" and plan.batch >= 8 else 1
+
+
+class Learner:
+    """Holds the network, its optimiser, and the moving average of its weights, which is what gets saved."""
+
+    def __init__(self, network: Network, plan: Plan) -> None:
+        self.plan, self.steps = plan, 0
+        self.network = network.to(plan.device).train()
+        self.average = copy.deepcopy(network).eval().requires_grad_(False)
+        if plan.pretrained and isinstance(network, PyramidNetwork):
+            for layer in network.backbone.stem:  # the dearest to train, and they gain nothing by it
+                layer.eval().requires_grad_(False)
+        if plan.device == "cpu":
+            speed_up_depthwise(network)
+        self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        # Twins share the parameters, but keep their batch statistics to themselves.
+        twins = (
+            copy.deepcopy(network, {id(p): p for p in network.parameters()})
+            for _ in range(1, shard_count(plan))
+        )
+        self.replicas = [network, *twins]
+        decay = 0 if plan.paper_optimiser else WEIGHT_DECAY
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in self.parameters if p.ndim > 1], "weight_decay": decay},
+            {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0},
+        ]
+        self.optimiser = torch.optim.AdamW(groups, plan.learning_rate, fused=True)
+        pairs = zip(self.average.state_dict().values(), network.state_dict().values(), strict=True)
+        self._averaged, self._live = zip(
+            *(pair for pair in pairs if pair[0].is_floating_point()), strict=True
+        )
+
+    def rate(self, progress: float) -> float:
+        """Rises, then falls in a straight line, as `progress` runs from 0 to 1."""
+        if self.plan.paper_optimiser:
+            return self.plan.learning_rate
+        rising = max(min(progress / WARM_UP, (self.steps + 1) / 20), 0.02)
+        return self.plan.learning_rate * min(rising, 1 - (1 - FINAL_RATE) * progress)
+
+    def step(self, shards: Sequence[Shard], progress: float, pool: Executor) -> float:
+        """Learn from one batch, and give its loss: NaN, with no weight changed, after an overflow."""
+        losses, gradients = zip(*pool.map(self._gradients, self.replicas, shards), strict=True)
+        total = gradients[0]
+        for other in gradients[1:]:
+            torch._foreach_add_(total, other)
+        for parameter, gradient in zip(self.parameters, total, strict=True):
+            parameter.grad = gradient
+        limit = math.inf if self.plan.paper_optimiser else GRADIENT_LIMIT
+        norm = torch.nn.utils.clip_grad_norm_(self.parameters, limit, foreach=True)
+        if not (norm + sum(losses)).isfinite():
+            return math.nan
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.rate(progress)
+        self.optimiser.step()
+        self.steps += 1
+        span = min(1 + AVERAGED_SHARE * self.steps, MOST_AVERAGED_STEPS)
+        torch._foreach_lerp_(self._averaged, self._live, 1 / span)
+        return float(sum(losses))
+
+    def _gradients(self, network: Network, shard: Shard) -> tuple[Tensor, list[Tensor]]:
+        device = torch.device(self.plan.device)
+        frames, targets = ([tensor.to(device) for tensor in part] for part in shard)
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.plan.bfloat16):
+            loss = network.loss(Frames(*frames), Targets(*targets), self.steps * self.plan.batch)
+        loss = loss / len(self.replicas)
+        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        # The fused optimiser takes a gradient to lie in memory as its parameter does.
+        pairs = zip(self.parameters, gradients, strict=True)
+        return loss.detach(), [
+            g if g.stride() == p.stride() else torch.empty_like(p).copy_(g) for p, g in pairs
+        ]
+
+    def state(self) -> dict[str, Tensor]:
+        tensors = {"steps": torch.tensor(self.steps)}
+        tensors |= self.network.state_dict(prefix="network.") | self.average.state_dict(prefix="average.")
+        for index, parameter in enumerate(self.parameters):
+            tensors |= {f"{index}.{name}": value for name, value in self.optimiser.state[parameter].items()}
+        return tensors
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        def under(prefix: str) -> dict[str, Tensor]:
+            return {
+                name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)
+            }
+
+        self.steps = int(tensors["steps"])
+        for replica in self.replicas:
+            replica.load_state_dict(under("network."))
+        self.average.load_state_dict(under("average."))
+        for index, parameter in enumerate(self.parameters):
+            for name, value in under(f"{index}.").items():
+                laid_out = (
+                    torch.empty_like(parameter).copy_(value) if value.ndim else value.to(parameter.device)
+                )
+                self.optimiser.state[parameter][name] = laid_out
