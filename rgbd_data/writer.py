@@ -70,7 +70,7 @@ class DatasetWriter:
         return dict(self._state["boxes"])
 
     def __enter__(self) -> Self:
-        self._refuse_other_contents()
+        self.refuse_other_contents()
         self._progress.mkdir(parents=True, exist_ok=True)
         try:
             self._lock.acquire()
@@ -153,7 +153,8 @@ class DatasetWriter:
         (self._progress / "state.json").unlink(missing_ok=True)
         return Dataset(self.root)
 
-    def _refuse_other_contents(self) -> None:
+    def refuse_other_contents(self) -> None:
+        """Entering does this too; call it early to fail before costly preparation."""
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.root}: is a file; choose a folder for --out")
         if (self._progress / "state.json").exists():
