@@ -1,10 +1,10 @@
-"""From parts and a background to a scene: project, correct, settle, and add distractors."""
+"""From parts and a background to a scene: project them, settle them, and add distractors."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +21,6 @@ from rgbd_data.synth.settings import MAX_DISTANCE_MM, Range, Settings
 from rgbd_data.synth.settling import Settler
 from rgbd_data.synth.shapes import SHAPES
 
-if TYPE_CHECKING:
-    from rgbd_data.synth.stgan.compositor import Compositor
-
 _DISTRACTORS = (2, 9)
 _DISTRACTOR_SIZE = (0.04, 0.2)  # of the picture's side
 _NARROWEST_RANGE = 1.1  # on a slanted support, only a line lies at one exact distance
@@ -31,51 +28,64 @@ _NARROWEST_RANGE = 1.1  # on a slanted support, only a line lies at one exact di
 
 @dataclass(frozen=True)
 class Composition:
-    scene: Scene
-    parts: list[Part]  # of the scene's labelled bodies
+    movable: np.ndarray  # BODY records: the parts, then distractors
+    parts: list[Part]
+    background: Background
+
+    def scene(self) -> Scene:
+        background, movable = self.background, self.movable
+        bodies = np.empty(len(movable) + len(background.scenery), BODY)
+        bodies[: len(movable)], bodies[len(movable) :] = movable, background.scenery
+        focus_mm = movable["position"].mean(axis=0) if len(movable) else np.array((0, 0, background.scale))
+        return Scene(
+            bodies,
+            len(self.parts),
+            len(background.scenery),
+            background.lights,
+            focus_mm,
+            background.backdrop(),
+        )
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Parts as the projector leaves them, on a background at its final scale."""
+
+    background: Background
+    projections: list[Projection]
     distance_mm: float
-    metric: bool
 
 
-def compose(
-    rng: Random,
-    cast: Sequence[Piece],
-    background: Background,
-    distance_mm: float,
-    settings: Settings,
-    compositor: "Compositor | None",
-) -> Composition:
+def draft(
+    rng: Random, cast: Sequence[Piece], background: Background, distance_mm: float, settings: Settings
+) -> Draft:
+    largest_first = sorted(cast, key=lambda piece: -piece.size_mm)
+    scale = distance_mm
+    if cast and _floats(background, settings):  # the background stands behind the parts
+        scale += largest_first[0].size_mm * (0.5 + settings.z[1])
+    background = background.at_distance(scale)
+    return Draft(
+        background, [project(rng, piece, background, scale, settings) for piece in largest_first], distance_mm
+    )
+
+
+def settle(rng: Random, draft: Draft, settings: Settings) -> Composition:
     """Parts that find no room are left out."""
-    floating = settings.placement == "random" or not len(background.planes)
-    standoff_mm = max((piece.size_mm for piece in cast), default=0) * (0.5 + settings.z[1]) * floating
-    background = background.at_distance(distance_mm + standoff_mm)
-    depth_mm = _depth_range(distance_mm, settings.distance)
+    background, depth_mm = draft.background, _depth_range(draft.distance_mm, settings.distance)
     placer: Settler | Hoverer = (
         Hoverer(rng, background, settings, depth_mm)
-        if floating
-        else Settler(background, len(cast) + _DISTRACTORS[1], settings.x, settings.y, depth_mm)
+        if _floats(background, settings)
+        else Settler(background, len(draft.projections) + _DISTRACTORS[1], settings.x, settings.y, depth_mm)
     )
-
-    largest_first = sorted(cast, key=lambda piece: -piece.size_mm)
-    projections = [
-        project(rng, piece, background, distance_mm + standoff_mm, settings) for piece in largest_first
-    ]
-    if compositor and projections:
-        projections = compositor.correct(projections, background)
-    placed = [(p.piece.part, body) for p in projections if (body := _part_body(rng, placer, p))]
+    placed = [(p.piece.part, body) for p in draft.projections if (body := _part_body(rng, placer, p))]
     count = rng.randint(*_DISTRACTORS)
-    distractors = filter(
-        None, (_distractor(rng, placer, background, distance_mm, settings) for _ in range(count))
-    )
+    distractors = (_distractor(rng, placer, background, draft.distance_mm, settings) for _ in range(count))
+    movable = np.array([*(body for _, body in placed), *filter(None, distractors)], BODY)
+    return Composition(movable, [part for part, _ in placed], background)
 
-    movable = np.array([*(body for _, body in placed), *distractors], BODY)
-    bodies = np.empty(len(movable) + len(background.scenery), BODY)
-    bodies[: len(movable)], bodies[len(movable) :] = movable, background.scenery
-    focus_mm = movable["position"].mean(axis=0) if len(movable) else np.array((0, 0, distance_mm))
-    scene = Scene(
-        bodies, len(placed), len(background.scenery), background.lights, focus_mm, background.backdrop
-    )
-    return Composition(scene, [part for part, _ in placed], distance_mm, background.metric)
+
+def _floats(background: Background, settings: Settings) -> bool:
+    return settings.placement == "random" or not len(background.planes)
 
 
 def _depth_range(distance_mm: float, wanted: Range | None) -> Range:

@@ -19,12 +19,12 @@ _LEAD_SIZE = (0.13, 0.36)
 _LARGEST_SIZE = 0.6
 _COVERED = 0.2
 _SIZE_RATIO_TYPICAL, _SIZE_RATIO_MOST = 2.2, 5
-FARTHEST_MM = 0.6 * MAX_DISTANCE_MM  # leaves room for parts behind the middle of the picture
+_FARTHEST_MM = 0.6 * MAX_DISTANCE_MM  # leaves room for parts behind the middle of the picture
 
 
 def fits_picture(size_mm: float, camera: Camera, distance: Range | None) -> bool:
     """Whether something of this size can be seen whole from the farthest distance allowed."""
-    return size_mm <= (distance[1] if distance else FARTHEST_MM) * min(
+    return size_mm <= (distance[1] if distance else _FARTHEST_MM) * min(
         camera.width / camera.fx, camera.height / camera.fy, 1.5
     )
 
@@ -34,6 +34,7 @@ class Framing:
         self, pieces: Sequence[Piece], camera: Camera, objects: Range, distance: Range | None
     ) -> None:
         self._pieces, self._objects, self._distance = pieces, objects, distance
+        self.farthest_mm = distance[1] if distance else _FARTHEST_MM
         self._sides_per_mm = math.sqrt(camera.fx * camera.fy / (camera.width * camera.height))  # at z = 1 mm
         _, classes = np.unique([piece.part.label for piece in pieces], return_inverse=True)
         self._variants = [np.flatnonzero(classes == label).tolist() for label in range(classes.max() + 1)]
@@ -56,7 +57,7 @@ class Framing:
             near, far = self._distance
             return cast[:count], _log_uniform(rng, min(max(near, 0.7 * roomy_mm), far), far)
         framed_mm = self._sides_per_mm * cast[0].size_mm / _log_uniform(rng, *_LEAD_SIZE)
-        return cast[:count], min(max(framed_mm, roomy_mm, largest_mm), FARTHEST_MM)
+        return cast[:count], min(max(framed_mm, roomy_mm, largest_mm), _FARTHEST_MM)
 
 
 def _balanced(affinity: np.ndarray, classes: np.ndarray) -> np.ndarray:

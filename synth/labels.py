@@ -1,19 +1,17 @@
 """Masks, boxes and poses, read from a rendered frame."""
 
-from collections.abc import Sequence
-
 import numba
 import numpy as np
 import pycocotools.mask
 
 from rgbd_data.sample import Instance, Pose, Rle
-from rgbd_data.synth.cad.part import Part
-from rgbd_data.synth.scene import Frame, Scene
+from rgbd_data.synth.composing import Composition
+from rgbd_data.synth.scene import Frame
 
 
-def read_labels(frame: Frame, scene: Scene, parts: Sequence[Part]) -> list[Instance]:
+def read_labels(frame: Frame, composition: Composition) -> list[Instance]:
     """An instance for each labelled part that shows."""
-    instances = []
+    instances, parts = [], composition.parts
     bounds = _silhouette_bounds(frame.silhouettes, len(parts))
     for body, part in enumerate(parts):
         box = tuple(bounds[body].tolist())
@@ -22,8 +20,10 @@ def read_labels(frame: Frame, scene: Scene, parts: Sequence[Part]) -> list[Insta
         seen, whole, visible_box = _run_lengths(frame.owner, frame.silhouettes[body // 32], body, box)
         if len(seen) == 1:
             continue
-        rotation = scene.bodies["rotation"][body].round(12)  # a CAD origin may lie kilometres from the part
-        t = scene.bodies["position"][body] - rotation @ part.centre_mm
+        rotation = composition.movable["rotation"][body].round(
+            12
+        )  # a CAD origin may lie kilometres from the part
+        t = composition.movable["position"][body] - rotation @ part.centre_mm
         instance = Instance(
             label=part.label,
             box_xyxy=visible_box,

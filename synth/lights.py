@@ -26,9 +26,9 @@ def random_lights(rng: Random, up: np.ndarray, brightness: float = 1) -> np.ndar
         _white(total * rng.uniform(0.05, 0.3), rng.gauss(0, 0.12)),
         _white(0.85 * room, warmth + rng.gauss(-0.04, 0.05)),
         _white(room * rng.uniform(0.2, 0.5), warmth + rng.gauss(0.05, 0.1)),
-        [rng.gauss(0, 1.2) for _ in range(3)],
+        [rng.gauss(0, 0.8) for _ in range(3)],
         (rng.gauss(0, 0.3), rng.gauss(0, 0.3), 1.5 * rng.random() ** 2),
-        rng.uniform(0, 1.6),
+        rng.uniform(0.4, 1),
         0.85 * direct,
     )
     return np.array([record], LIGHTS)

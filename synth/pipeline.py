@@ -13,8 +13,8 @@ from rgbd_data.sample import DepthKind, Instance
 from rgbd_data.sensor import add_sensor_noise
 from rgbd_data.synth.backgrounds.captured import CapturedBackgrounds
 from rgbd_data.synth.backgrounds.procedural import ProceduralBackgrounds
-from rgbd_data.synth.composing import Composition, compose
-from rgbd_data.synth.framing import FARTHEST_MM, Framing
+from rgbd_data.synth.composing import Composition, draft, settle
+from rgbd_data.synth.framing import Framing
 from rgbd_data.synth.job import Job
 from rgbd_data.synth.labels import read_labels
 from rgbd_data.synth.library import Library
@@ -74,46 +74,49 @@ class Generator:
 
             self._compositor = Compositor.load(job.compositor)
 
-    def make(self, indices: range) -> Iterator[Generated]:
-        """Compose, render, take depth, label. A depth model sees the indices as one batch."""
-        compositions = [self.compose(index) for index in indices]
-        frames = self._renderer.render_all([composition.scene for composition in compositions])
+    def make(self, block: range) -> Iterator[Generated]:
+        """Compose, render, take depth, label. The networks see the block as one batch."""
+        compositions = self.compose(block)
+        frames = self._renderer.render_all([composition.scene() for composition in compositions])
         if self._estimate:
             batch = list(frames)
             frames, estimates = iter(batch), iter(self._estimate([frame.rgb for frame in batch]))
-        for index, composition, frame in zip(indices, compositions, frames, strict=True):
+        for index, composition, frame in zip(block, compositions, frames, strict=True):
             depth, kind = (
                 (next(estimates), "relative") if self._estimate else self._depth(index, composition, frame)
             )
-            yield Generated(
-                index, frame.rgb, depth, kind, read_labels(frame, composition.scene, composition.parts)
-            )
+            yield Generated(index, frame.rgb, depth, kind, read_labels(frame, composition))
 
-    def compose(self, index: int) -> Composition:
-        """Where a background has no room for all the parts, try another, from a little farther away."""
+    def compose(self, block: range) -> list[Composition]:
+        """Background, projector, ST-GAN, settling. Parts that find no room try again, from farther away."""
         settings = self.job.settings
-        rng = Random(f"{settings.seed} {index}")
-        split, place = split_of(index)
-        cast, distance_mm = self._framing.draw(rng, place)
-        tried = []
-        for _ in range(_BACKGROUND_TRIES):
-            background = self._backgrounds[split].draw(rng)
-            tried.append(compose(rng, cast, background, distance_mm, settings, self._compositor))
-            if len(tried[-1].parts) == len(cast):
-                break
-            distance_mm = min(
-                distance_mm * _STEP_BACK, settings.distance[1] if settings.distance else FARTHEST_MM
-            )
-        return max(tried, key=lambda composition: len(composition.parts))
+        rngs = {index: Random(f"{settings.seed} {index}") for index in block}
+        pending = {index: self._framing.draw(rngs[index], split_of(index)[1]) for index in block}
+        best: dict[int, Composition] = {}
+        for attempt in range(_BACKGROUND_TRIES):
+            drafts = []
+            for index, (cast, distance_mm) in pending.items():
+                background = self._backgrounds[split_of(index)[0]].draw(rngs[index])
+                distance_mm = min(distance_mm * _STEP_BACK**attempt, self._framing.farthest_mm)
+                drafts.append(draft(rngs[index], cast, background, distance_mm, settings))
+            if self._compositor:
+                drafts = self._compositor.correct(drafts)
+            for index, corrected in zip(pending, drafts, strict=True):
+                composition = settle(rngs[index], corrected, settings)
+                best[index] = max(best.get(index, composition), composition, key=lambda c: len(c.parts))
+            pending = {
+                index: shot for index, shot in pending.items() if len(best[index].parts) < len(shot[0])
+            }
+        return list(best.values())
 
     def _depth(self, index: int, composition: Composition, frame: Frame) -> tuple[np.ndarray, DepthKind]:
         settings = self.job.settings
-        if not composition.metric:
+        if not composition.background.metric:
             return quantise_relative(frame.inverse_depth), "relative"
         depth_mm = _whole_millimetres(frame.inverse_depth)
         if settings.sensor != "none":
             rng = np.random.default_rng(Random(f"{settings.seed} {index} sensor").getrandbits(64))
-            scale = 1 if settings.distance else composition.distance_mm / _SENSOR_WORKS_AT_MM
+            scale = 1 if settings.distance else composition.background.scale / _SENSOR_WORKS_AT_MM
             depth_mm = add_sensor_noise(depth_mm, self.job.camera.fx, settings.sensor, rng, scale)
         return depth_mm, "metric"
 

@@ -46,7 +46,7 @@ LIGHTS = np.dtype(
         ("ground_colour", "f4", (3,)),
         ("strips", "f4", (3,)),  # across the rows of ceiling lamps that shiny surfaces mirror
         ("pool", "f4", (3,)),  # the brightest ray's x and y, and how fast the light fades around it
-        ("softness", "f4"),  # of shadow edges, in shadow-map texels
+        ("creases", "f4"),  # share of the room's light that the deepest contact shadow takes
         ("shadow_depth", "f4"),  # share of a backdrop's light that a shadow takes
     ],
     align=True,

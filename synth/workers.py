@@ -30,7 +30,7 @@ _ONE_THREAD = dict.fromkeys(
 
 
 def block_size(job: Job) -> int:
-    """Samples are made in fixed blocks, so that a depth model always sees the same batches."""
+    """Samples are made in fixed blocks, so that the networks always see the same batches."""
     if job.depth_model and job.device == "cpu":
         return 2
     return min(max(_BLOCK_PIXELS // (job.camera.width * job.camera.height), 1), 16)
@@ -83,8 +83,6 @@ class _Worker:
         if self._generator is None:  # built here, where its errors reach the caller
             self._generator = Generator(self._job)
             gc.freeze()  # loky collects garbage every second, and PyTorch brings a lot to look through
-        if not self._job.depth_model:
-            block = range(max(block.start, wanted.start), min(block.stop, wanted.stop))
         return list(
             self._map(self._write, (made for made in self._generator.make(block) if made.index in wanted))
         )

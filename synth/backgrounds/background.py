@@ -1,6 +1,7 @@
 """What placement and the renderer need to know of a background."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,16 +30,21 @@ class Background:
     up: np.ndarray  # (3,)
     lights: np.ndarray
     scenery: np.ndarray  # BODY records
-    backdrop: Backdrop | None = None
+    cut_backdrop: Callable[[float], Backdrop] | None = (
+        None  # at full size and a `scale`; costly, so done last
+    )
+    scale: float = 1
     metric: bool = True  # False where depth was estimated from a photo
 
     def at_distance(self, distance_mm: float) -> "Background":
         """Scaled about the camera, which leaves the picture unchanged."""
-        shrink = np.float32(1 / distance_mm)
         return dataclasses.replace(
             self,
-            inverse_depth=self.inverse_depth * shrink,
+            inverse_depth=self.inverse_depth / np.float32(distance_mm),
             planes=self.planes * (1, 1, 1, distance_mm),
             scenery=scaled(self.scenery, distance_mm),
-            backdrop=self.backdrop and Backdrop(self.backdrop.rgb, self.backdrop.inverse_depth * shrink),
+            scale=distance_mm,
         )
+
+    def backdrop(self) -> Backdrop | None:
+        return self.cut_backdrop(self.scale) if self.cut_backdrop else None

@@ -30,7 +30,8 @@ class CapturedBackgrounds:
         self, pictures: Sequence[Prepared], camera: Camera, elevation: Range | None, resting: bool
     ) -> None:
         self._pictures, self._camera, self._elevation, self._resting = pictures, camera, elevation, resting
-        self._preview = preview_camera(camera)
+        self._preview, self._scout = preview_camera(camera), camera.resized(_SCOUT_PX, _SCOUT_PX)
+        self._to_output = {c: camera.K @ np.linalg.inv(c.K) for c in (camera, self._preview, self._scout)}
         self._load = functools.lru_cache(int(_KEPT_PIXELS / (2 * camera.width * camera.height)) + 1)(
             Prepared.load
         )
@@ -45,7 +46,7 @@ class CapturedBackgrounds:
             low, high = self._elevation or (-90, 90)
             if not low <= math.degrees(math.asin(-up[2])) <= high:
                 continue
-            support = self._scout(picture, to_source)
+            support = self._geometry(picture, to_source, self._scout)[1]
             if (
                 not (self._resting and len(picture.planes))
                 or (support >= 0).mean() >= _ENOUGH_SUPPORT - 0.005 * attempt
@@ -74,41 +75,51 @@ class CapturedBackgrounds:
             return up_at(math.radians(np.mean(self._elevation or 30)))
         return plane_normals(picture.planes[0] @ to_source, self._camera)[0]
 
-    def _scout(self, picture: Picture, to_source: np.ndarray) -> np.ndarray:
-        return self._sampled(picture, to_source, self._camera.resized(_SCOUT_PX, _SCOUT_PX))[1]
+    def _cut(self, rng: Random, picture: Picture, to_source: np.ndarray, metric: bool) -> Background:
+        tint = _tint(rng)
+        rgb = self._colour(picture, to_source, self._preview, tint)
+        inverse_depth, support = self._geometry(picture, to_source, self._preview)
+        stage = inverse_depth[support >= 0] if self._resting else inverse_depth[:0]
+        known = stage[stage > 0] if stage.any() else inverse_depth[inverse_depth > 0]
+        typical = float(np.median(known)) if known.size else 1.0
 
-    def _sampled(
+        def cut_backdrop(scale: float) -> Backdrop:
+            full_size = self._geometry(picture, to_source, self._camera)[0]
+            return Backdrop(
+                self._colour(picture, to_source, self._camera, tint), full_size / (typical * scale)
+            )
+
+        planes = np.column_stack(plane_normals(picture.planes @ to_source / typical, self._camera))
+        up = self._up(picture, to_source)
+        lights = random_lights(rng, up, brightness=0.45 + float(rgb.mean()) / 255)
+        return Background(
+            self._preview,
+            rgb,
+            inverse_depth / typical,
+            support,
+            planes,
+            up,
+            lights,
+            np.zeros(0, BODY),
+            cut_backdrop,
+            metric=metric,
+        )
+
+    def _geometry(
         self, picture: Picture, to_source: np.ndarray, camera: Camera
     ) -> tuple[np.ndarray, np.ndarray]:
-        matrix = to_source @ self._camera.K @ np.linalg.inv(camera.K)
+        matrix = to_source @ self._to_output[camera]
         return _resample(
             picture.inverse_depth, picture.support, picture.planes, matrix, camera.width, camera.height
         )
 
-    def _cut(self, rng: Random, picture: Picture, to_source: np.ndarray, metric: bool) -> Background:
-        camera, preview = self._camera, self._preview
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        rgb = cv2.warpAffine(
-            picture.rgb,
-            to_source[:2],
-            (camera.width, camera.height),
-            flags=flags,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
-        rgb = cv2.transform(rgb, _tint(rng))
-        small_rgb = cv2.resize(rgb, (preview.width, preview.height))
-        inverse_depth, _ = self._sampled(picture, to_source, camera)
-        small_depth, support = self._sampled(picture, to_source, preview)
-
-        stage = small_depth[support >= 0] if self._resting else small_depth[:0]
-        known = stage[stage > 0] if stage.any() else small_depth[small_depth > 0]
-        typical = np.float32(np.median(known) if known.size else 1)
-        normals, distances = plane_normals(picture.planes @ to_source / typical, camera)
-        up = self._up(picture, to_source)
-        lights = random_lights(rng, up, brightness=0.45 + float(small_rgb.mean()) / 255)
-        return Background(
-            *(preview, small_rgb, small_depth / typical, support, np.column_stack([normals, distances]), up),
-            *(lights, np.zeros(0, BODY), Backdrop(rgb, inverse_depth / typical), metric),
+    def _colour(
+        self, picture: Picture, to_source: np.ndarray, camera: Camera, tint: np.ndarray
+    ) -> np.ndarray:
+        matrix, flags = (to_source @ self._to_output[camera])[:2], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        size = camera.width, camera.height
+        return cv2.transform(
+            cv2.warpAffine(picture.rgb, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE), tint
         )
 
 

@@ -1,4 +1,4 @@
-"""How the renderer's CPU loops are compiled and cached."""
+"""How the renderer's loops are compiled and cached."""
 
 import hashlib
 from collections.abc import Callable
@@ -19,9 +19,15 @@ class _NoAliasCompiler(Compiler):
         return super().define_pipelines()
 
 
+def tied_to_sources(function: Callable[..., None]) -> Callable[..., None]:
+    """Numba's cache watches only a kernel's own file. This name makes it notice the files that it calls."""
+    function.__qualname__ += "_" + _SOURCES.hexdigest()[:12]
+    return function
+
+
 def cpu_kernel(function: Callable[..., None]) -> Callable[..., None]:
     """Compile a loop that allocates nothing, and whose arrays never overlap."""
-    # Numba's cache watches only the loop's own file, not those of the functions that it calls.
-    function.__qualname__ += "_" + _SOURCES.hexdigest()[:12]
     options: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False}
-    return numba.njit(cache=True, nogil=True, pipeline_class=_NoAliasCompiler, **options)(function)
+    return numba.njit(cache=True, nogil=True, pipeline_class=_NoAliasCompiler, **options)(
+        tied_to_sources(function)
+    )

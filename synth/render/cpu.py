@@ -11,10 +11,19 @@ from rgbd_data.synth.library import Library
 from rgbd_data.synth.render.compiling import cpu_kernel
 from rgbd_data.synth.render.drawlist import PICTURE, SHADOW, draw_list, shadow_map_side
 from rgbd_data.synth.render.raster import depth_key, edge_functions, pixel_bounds, project_corners, row_span
-from rgbd_data.synth.render.screen import MARGIN, finish_pixel, openness_at, resolve_pixel
-from rgbd_data.synth.render.shading import shade_backdrop, shade_triangle
-from rgbd_data.synth.render.vectors import index
+from rgbd_data.synth.render.screen import MARGIN, on_edge, openness_at, resolve_pixel, smoothed
+from rgbd_data.synth.render.shading import (
+    Surface,
+    backdrop_surface,
+    light_pixel,
+    set_up_triangle,
+    triangle_surface,
+)
+from rgbd_data.synth.render.vectors import index, shared
 from rgbd_data.synth.scene import Backdrop, Frame, Scene
+from rgbd_data.synth.settings import MAX_SIDE_PX
+
+_PLANE = MAX_SIDE_PX + 16  # a constant stride shows the compiler that the planes of a row do not overlap
 
 
 class CpuRenderer:
@@ -30,6 +39,7 @@ class CpuRenderer:
         self._openness = np.ones(size, np.float32)
         self._packed = np.zeros(size, np.uint32)
         self._smooth = np.zeros(size, np.uint32)
+        self._row = np.zeros(9 * _PLANE, np.float32)
         self._void = Backdrop(np.zeros((*size, 3), np.uint8), np.zeros(size, np.float32))
 
     def render_all(self, scenes: Sequence[Scene]) -> Iterator[Frame]:
@@ -49,13 +59,20 @@ class CpuRenderer:
         if not self._draft:
             shadow.fill(0)
             _rasterise(shadow, silhouettes, 0, draws, SHADOW, positions, faces)
-            _find_openness(nearness, view["focal_px"][0], self._openness)
+            _find_openness(nearness, view, self._openness)
         _shade(
             *(packed, keys, draws, view, positions, attributes, faces, texels, textures),
-            *(backdrop.rgb, nearness, shadow.view(np.float32).ravel(), len(shadow), self._openness),
+            *(
+                backdrop.rgb,
+                nearness,
+                shadow.view(np.float32).ravel(),
+                len(shadow),
+                self._openness,
+                self._row,
+            ),
         )
         if not self._draft:
-            _finish(owner, packed, self._smooth)
+            _smooth_edges(owner, packed, self._smooth, self._row)
             packed = self._smooth
         rgb = cv2.cvtColor(packed.view(np.uint8).reshape(*keys.shape, 4), cv2.COLOR_RGBA2RGB)
         return Frame(rgb, np.abs(nearness[MARGIN:-MARGIN, MARGIN:-MARGIN]), owner, silhouettes)
@@ -100,10 +117,10 @@ def _resolve(keys: np.ndarray, backdrop: np.ndarray, nearness: np.ndarray, owner
 
 
 @cpu_kernel
-def _find_openness(nearness: np.ndarray, focal_px: Any, openness: np.ndarray) -> None:
+def _find_openness(nearness: np.ndarray, views: np.ndarray, openness: np.ndarray) -> None:
     for y in range(openness.shape[0]):
         for x in range(openness.shape[1]):
-            openness[y, x] = openness_at(nearness, focal_px, y, x)
+            openness[y, x] = openness_at(nearness, views[0], y, x)
 
 
 @cpu_kernel
@@ -122,7 +139,9 @@ def _shade(
     shadow: np.ndarray,
     side: int,
     openness: np.ndarray,
+    row: np.ndarray,
 ) -> None:
+    """Take a row's surfaces, one run of a triangle at a time, then light the whole row in one vector loop."""
     height, width = keys.shape
     view = views[0]
     for y in range(height):
@@ -132,20 +151,41 @@ def _shade(
             while x1 < width and np.int32(keys[index(y), index(x1)]) == np.int32(key):
                 x1 += 1
             if key:
-                shade_triangle(
-                    packed, y, x0, x1, key, draws, view, positions, attributes, faces, texels, textures, shadow, side, openness
-                )  # fmt: skip
+                triangle = set_up_triangle(key, y, x0, draws, positions, attributes, faces, textures)
+                for x in range(x0, x1):
+                    _put(row, x, triangle_surface(triangle, x - x0, texels))
             else:
-                shade_backdrop(packed, y, x0, x1, view, backdrop, nearness, shadow, side, openness)
+                for x in range(x0, x1):
+                    _put(row, x, backdrop_surface(backdrop, y, x))
             x0 = x1
+        for x in range(width):
+            surface = _get(row, x, 0), _get(row, x, 3), _get(row, x, 6)
+            near = nearness[index(y + MARGIN), index(x + MARGIN)]
+            packed[y, x] = light_pixel(surface, near, openness[y, x], y, x, view, shadow, side)
 
 
 @cpu_kernel
-def _finish(owner: np.ndarray, packed: np.ndarray, smooth: np.ndarray) -> None:
+def _smooth_edges(owner: np.ndarray, packed: np.ndarray, smooth: np.ndarray, row: np.ndarray) -> None:
     height, width = packed.shape
     for y in range(height):
         for x in range(width):
             smooth[y, x] = packed[y, x]
         if 0 < y < height - 1:
             for x in range(1, width - 1):
-                finish_pixel(owner, packed, smooth, y, x)
+                row[index(x)] = on_edge(owner, packed, y, x)
+            for x in range(1, width - 1):
+                if row[index(x)]:
+                    smooth[index(y), index(x)] = smoothed(packed, y, x)
+
+
+@shared
+def _put(row: np.ndarray, x: int, surface: Surface) -> None:
+    for part in range(3):
+        for c in range(3):
+            row[index(x + (3 * part + c) * _PLANE)] = surface[part][c]
+
+
+@shared
+def _get(row: np.ndarray, x: int, plane: int) -> Any:
+    at = x + plane * _PLANE
+    return row[index(at)], row[index(at + _PLANE)], row[index(at + 2 * _PLANE)]

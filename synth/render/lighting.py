@@ -23,17 +23,14 @@ from rgbd_data.synth.render.vectors import (
 
 
 @shared
-def key_visibility(view: Any, shadow: np.ndarray, side: int, point: Vector, x: int, y: int) -> Any:
+def key_visibility(view: Any, shadow: np.ndarray, side: int, point: Vector) -> Any:
     """How much of the key light reaches `point`, from 0 to 1.
 
-    `shadow` is the lamp's z-buffer seen as float32, so that every second number is 1 / z. The look-up is
-    moved by a dither that depends on the pixel (x, y), which softens the edge.
+    `shadow` is the lamp's z-buffer seen as float32, so that every second number is 1 / z.
     """
     u, v, z = transform(view["to_shadow"], point)
     w = f32(1) / z
-    softness = view["lights"]["softness"]
-    u = u * w + softness * _dither(f32(x) * f32(0.7548777) + f32(y) * f32(0.5698403))
-    v = v * w + softness * _dither(f32(x) * f32(0.4142136) + f32(y) * f32(0.2360680))
+    u, v = u * w, v * w
     last = f32(side - 2)
     inside = saturate(min(u, v, last - u, last - v) * f32(0.1))
     u, v = min(max(u, f32(0)), last), min(max(v, f32(0)), last)
@@ -49,7 +46,7 @@ def key_visibility(view: Any, shadow: np.ndarray, side: int, point: Vector, x: i
 
 @shared
 def radiance(
-    lights: Any, material: Any, albedo: Vector, normal: Vector, ray: Vector, key_seen: Any, openness: Any
+    lights: Any, gloss: Vector, albedo: Vector, normal: Vector, ray: Vector, key_seen: Any, openness: Any
 ) -> Vector:
     """Diffuse light from two lamps and the room, a highlight, and the room's reflection."""
     up, key_direction = vector(lights["up"]), vector(lights["key_direction"])
@@ -64,15 +61,15 @@ def radiance(
     sight = unit(ray)
     facing = -dot(sight, normal)
     mirrored = add(sight, times(normal, f32(2) * facing))
-    shininess, metal = material["shininess"], material["metal"]
+    shininess, reflectance, metal = gloss
     spread = f32(1) + shininess * (f32(1) - min(dot(mirrored, key_direction), f32(1)))
     highlight = times(key, (f32(1) + f32(0.25) * shininess) / (spread * spread))
-    strips = saturate(abs(_dither(dot(mirrored, vector(lights["strips"])) + f32(64))) * f32(8) - f32(2))
+    strips = saturate(_zigzag(dot(mirrored, vector(lights["strips"]))) * f32(5) - f32(1.25))
     sharpness = saturate(shininess * f32(0.02))
     lamps = times(sky, f32(1.5) + sharpness * (f32(3) * strips - f32(0.8)))
     surroundings = mix(ground, lamps, saturate(f32(0.5) + f32(1.5) * dot(mirrored, up)))
     grazing = f32(1) - saturate(facing)
-    fresnel = material["specular"] * (f32(1) + f32(6) * (grazing * grazing) * (grazing * grazing))
+    fresnel = reflectance * (f32(1) + f32(6) * (grazing * grazing) * (grazing * grazing))
     tint = mix((fresnel, fresnel, fresnel), times(albedo, f32(0.65)), metal)
     specular = multiply(tint, add(highlight, times(surroundings, openness)))
 
@@ -88,6 +85,7 @@ def _blocked(shadow: np.ndarray, at: Any, inverse_depth: Any, gain: Any) -> Any:
 
 
 @shared
-def _dither(phase: Any) -> Any:
-    """The fraction of a positive number, from -0.5 to 0.5."""
-    return phase - f32(np.int32(phase)) - f32(0.5)
+def _zigzag(phase: Any) -> Any:
+    """Runs from 0.5 to 0 and back with each whole step of a phase above -64."""
+    phase += f32(64)
+    return abs(phase - f32(np.int32(phase)) - f32(0.5))

@@ -11,7 +11,7 @@ from rgbd_data.synth.render.colour import unpack
 from rgbd_data.synth.render.raster import key_inverse_depth, key_triangle
 from rgbd_data.synth.render.vectors import Vector, add, dot, f32, index, mix, saturate, shared, times
 
-MARGIN = 12
+MARGIN = 9
 
 
 @shared
@@ -24,27 +24,32 @@ def resolve_pixel(
 
 
 @shared
-def openness_at(nearness: np.ndarray, focal_px: Any, y: int, x: int) -> Any:
+def openness_at(nearness: np.ndarray, view: Any, y: int, x: int) -> Any:
     """The share of the room's light that nearby surfaces leave, from 0 to 1."""
     y, x = y + MARGIN, x + MARGIN
-    centre = nearness[index(y), index(x)]
-    gain = focal_px / max(abs(centre), f32(1e-12))
-    hollow = _hollow(nearness, centre, gain, y, x, 0, 2) + _hollow(nearness, centre, gain, y, x, 2, 0)
-    hollow += _hollow(nearness, centre, gain, y, x, 3, 3) + _hollow(nearness, centre, gain, y, x, 3, -3)
-    hollow += _hollow(nearness, centre, gain, y, x, 2, 7) + _hollow(nearness, centre, gain, y, x, 7, -2)
-    hollow += _hollow(nearness, centre, gain, y, x, 10, 5) + _hollow(nearness, centre, gain, y, x, 5, -10)
-    return f32(1) - f32(0.105) * hollow
+    gain = view["focal_px"] / max(abs(nearness[index(y), index(x)]), f32(1e-12))
+    hollow = _cross(nearness, gain, y, x, 0, 1) + _cross(nearness, gain, y, x, 1, 2)
+    hollow += _cross(nearness, gain, y, x, 3, 1) + _cross(nearness, gain, y, x, 3, 3)
+    hollow += _cross(nearness, gain, y, x, 1, 5) + _cross(nearness, gain, y, x, 6, 2)
+    hollow += _cross(nearness, gain, y, x, 4, 7) + _cross(nearness, gain, y, x, 9, 0)
+    return f32(1) - view["lights"]["creases"] * f32(1 / 16) * hollow
 
 
 @shared
-def _hollow(nearness: np.ndarray, centre: Any, gain: Any, y: int, x: int, dy: int, dx: int) -> Any:
+def _cross(nearness: np.ndarray, gain: Any, y: int, x: int, dy: int, dx: int) -> Any:
+    return _hollow(nearness, gain, y, x, dy, dx) + _hollow(nearness, gain, y, x, dx, -dy)
+
+
+@shared
+def _hollow(nearness: np.ndarray, gain: Any, y: int, x: int, dy: int, dx: int) -> Any:
     """1 / z is linear across a plane, so two opposite neighbours that are nearer on average mark a crease.
 
     A neighbour far in front is only in the way of the camera, and a backdrop has its own creases lit already.
     """
+    centre = nearness[index(y), index(x)]
     a, b = nearness[index(y + dy), index(x + dx)], nearness[index(y - dy), index(x - dx)]
     rise = (abs(a) + abs(b) - f32(2) * abs(centre)) * gain * f32((dx * dx + dy * dy) ** -0.5)
-    hollow = saturate(rise * f32(0.6) - f32(0.1)) * saturate(f32(1.3) - rise * f32(0.06))
+    hollow = saturate(rise * f32(0.6) - f32(0.1)) * saturate(f32(1.3) - rise * f32(0.1))
     return hollow if (max(a, b) > 0) & (a != 0) & (b != 0) else f32(0)
 
 
@@ -83,12 +88,6 @@ def smoothed(packed: np.ndarray, y: int, x: int) -> Any:
     )
     half = f32(0.5)
     return np.int32(colour[0] + half) | np.int32(colour[1] + half) << 8 | np.int32(colour[2] + half) << 16
-
-
-@shared
-def finish_pixel(owner: np.ndarray, packed: np.ndarray, rgba: np.ndarray, y: int, x: int) -> None:
-    edge, blend, own = on_edge(owner, packed, y, x), smoothed(packed, y, x), packed[index(y), index(x)]
-    rgba[index(y), index(x)] = np.uint32(blend) if edge else own
 
 
 @shared

@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 
 from rgbd_data.files import replacing
-from rgbd_data.synth.backgrounds.background import Background
+from rgbd_data.synth.composing import Draft
 from rgbd_data.synth.geometry import rotation_about
 from rgbd_data.synth.projector import Projection, Stance
 from rgbd_data.synth.stgan.crops import REACH, take_crops
@@ -42,19 +42,25 @@ class Compositor:
             file.write(safetensors.torch.save(weights, {METADATA_KEY: json.dumps(description)}))
 
     @torch.inference_mode()
-    def correct(self, projections: Sequence[Projection], background: Background) -> list[Projection]:
-        """Take each part's place in the picture, its turn about the ray and its distance from the warp.
+    def correct(self, drafts: Sequence[Draft]) -> list[Draft]:
+        """Move every part of the drafts by its warp, in one batch."""
+        if not any(draft.projections for draft in drafts):
+            return list(drafts)
+        crops = zip(*(take_crops(draft.projections, draft.background) for draft in drafts), strict=True)
+        p, _ = self.generator(*(torch.from_numpy(np.concatenate(arrays)) for arrays in crops))
+        moves = zip(*(values.tolist() for values in motion(homography(p))), strict=True)
+        return [
+            dataclasses.replace(draft, projections=[_moved(part, *next(moves)) for part in draft.projections])
+            for draft in drafts
+        ]
 
-        Settling then replaces the distance, wherever the ray meets a support.
-        """
-        p, _ = self.generator(*map(torch.from_numpy, take_crops(projections, background)))
-        moves = zip(projections, *(values.tolist() for values in motion(homography(p))), strict=True)
-        corrected = []
-        for projection, (dx, dy), angle, growth in moves:
-            stance, reach_mm = projection.stance, REACH * projection.piece.size_mm
-            base_mm = (stance.base_mm + np.array((dx * reach_mm, dy * reach_mm, 0))) / min(
-                max(growth, 0.5), 2
-            )
-            rotation = rotation_about(stance.base_mm, angle) @ stance.rotation
-            corrected.append(dataclasses.replace(projection, stance=Stance(rotation, base_mm)))
-        return corrected
+
+def _moved(projection: Projection, shift: list[float], angle: float, growth: float) -> Projection:
+    """The warp gives the place in the picture, the turn about the ray, and the distance.
+
+    Settling then replaces the distance, wherever the ray meets a support.
+    """
+    stance, reach_mm = projection.stance, REACH * projection.piece.size_mm
+    base_mm = (stance.base_mm + np.array((*shift, 0)) * reach_mm) / min(max(growth, 0.5), 2)
+    rotation = rotation_about(stance.base_mm, angle) @ stance.rotation
+    return Projection(projection.piece, projection.rest, Stance(rotation, base_mm))

@@ -10,11 +10,10 @@ from torch import Tensor
 
 from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
-from rgbd_data.synth.backgrounds.background import Background
+from rgbd_data.synth.composing import Draft, draft
 from rgbd_data.synth.framing import Framing
 from rgbd_data.synth.pieces import Piece
 from rgbd_data.synth.pipeline import Backgrounds
-from rgbd_data.synth.projector import Projection, project
 from rgbd_data.synth.settings import Settings
 from rgbd_data.synth.settling import footing
 from rgbd_data.synth.stgan.crops import SIDE, take_crops
@@ -25,6 +24,8 @@ _WIDE = 56  # side of a stored background, which leaves room to shift the window
 _POOL = 3000
 _USES = 4  # of each resting part, with a new perturbation each time
 _SHIFT, _TURN, _DISTORTION = 0.4, 0.33, 0.03  # deviations of a perturbation, in sl(3)
+_JITTER = 0.2
+_ELBOW_ROOM = 0.3  # around a real example, in part sizes: one at the very brink teaches a network to fall off
 _BARREN_SCENES = 500
 
 
@@ -35,12 +36,9 @@ class Scenes:
         self._settings, self._backgrounds, self._rng = Settings(), backgrounds, Random(seed)
         self._framing = Framing(pieces, camera, self._settings.objects, None)
 
-    def draw(self) -> tuple[Background, list[Projection]]:
+    def draw(self) -> Draft:
         cast, distance_mm = self._framing.draw(self._rng, self._rng.randrange(1 << 30))
-        background = self._backgrounds.draw(self._rng).at_distance(distance_mm)
-        return background, [
-            project(self._rng, piece, background, distance_mm, self._settings) for piece in cast
-        ]
+        return draft(self._rng, cast, self._backgrounds.draw(self._rng), distance_mm, self._settings)
 
 
 class Batch(NamedTuple):
@@ -55,10 +53,9 @@ class Batch(NamedTuple):
         return self._background(self.window), self.silhouette, self.up, self.start
 
     def composite(self, p: Tensor) -> Tensor:
-        """The part warped by p, in a crop centred on it, so that its place in the crop tells the critic nothing."""
+        """The part warped by p, in a crop at a random offset from it, so that its place there gives nothing away."""
         to_source = homography(p)
-        # The jitter blurs the real and the fake alike.
-        centre = motion(to_source)[0] + (torch.rand(len(p), 2) - 0.5) * 4 / SIDE
+        centre = motion(to_source.detach())[0] + _JITTER * (2 * torch.rand(len(p), 2) - 1)
         part = foreground(self.silhouette, self.up, self.start @ to_source @ translation(centre))
         return torch.cat([self._background(self.window + centre), part], 1)
 
@@ -95,8 +92,12 @@ class Examples:
     def _renew(self, total: int) -> None:
         barren = 0
         while self._made < total:
-            background, projections = self._scenes.draw()
-            stances = ((p, footing(background, p.stance, p.rest.box_mm)) for p in projections)
+            scene = self._scenes.draw()
+            background, projections = scene.background, scene.projections
+            stances = (
+                (p, footing(background, p.stance, p.rest.box_mm + _ELBOW_ROOM * p.piece.size_mm))
+                for p in projections
+            )
             resting = [dataclasses.replace(p, stance=stance) for p, stance in stances if stance]
             barren = 0 if resting else barren + 1
             if barren > _BARREN_SCENES:

@@ -18,8 +18,9 @@ def score(compositor: Compositor | None, scenes: Scenes, count: int) -> Score:
     """Over `count` scenes. With no compositor, this scores the projector's own poses."""
     missed, tilts = [], []
     for _ in range(count):
-        background, projections = scenes.draw()
-        for projection in compositor.correct(projections, background) if compositor else projections:
+        draft = compositor.correct([scenes.draw()])[0] if compositor else scenes.draw()
+        background = draft.background
+        for projection in draft.projections:
             missed.append(footing(background, projection.stance, projection.rest.box_mm) is None)
             tilts.append(math.degrees(math.acos(min(projection.stance.rotation[:, 2] @ background.up, 1))))
     return Score(statistics.fmean(missed), statistics.median(tilts))

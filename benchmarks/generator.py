@@ -1,0 +1,47 @@
+"""Samples a second of `rgbd-data synth --objects 5:5` and of the pyrender baseline, files written.
+
+Both run as whole commands, start-up included, for a similar time and after a short run that fills caches.
+
+    python benchmarks/generator.py CAD_DIR [CAD_DIR ...] [--n 8000]
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+SYNTH = [str(Path(sys.executable).with_name("rgbd-data")), "synth", "--objects", "5:5"]
+BASELINE = [sys.executable, str(Path(__file__).with_name("pyrender_baseline.py"))]
+
+
+def rate(command: list[str], n: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        words = [word.replace("{n}", str(n)).replace("{out}", str(Path(folder, "set"))) for word in command]
+        started = time.perf_counter()
+        done = subprocess.run(words, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stderr)
+        return n / (time.perf_counter() - started)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cad", nargs="+")
+    parser.add_argument("--n", type=int, default=8000, help="samples of ours; the baseline makes a fifth")
+    arguments = parser.parse_args()
+    for cad in arguments.cad:
+        ours, baseline = (
+            [*SYNTH, "--cad", cad, "--n", "{n}", "--out", "{out}"],
+            [*BASELINE, cad, "{n}", "{out}"],
+        )
+        rate(ours, 8), rate(baseline, 8)
+        fast, slow = rate(ours, arguments.n), rate(baseline, arguments.n // 5)
+        print(
+            f"{cad}: synth {fast:.0f}/s, pyrender {slow:.1f}/s, {fast / slow:.1f} times as fast", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,177 @@
+"""The renderer's loops for CUDA. A batch of scenes stays on the device from its vertices to its pixels."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+from rgbd_data.camera import Camera
+from rgbd_data.synth.library import Library
+from rgbd_data.synth.render.compiling import tied_to_sources
+from rgbd_data.synth.render.drawlist import DRAW, PICTURE, SHADOW, VIEW, draw_list, shadow_map_side
+from rgbd_data.synth.render.raster import depth_key, edge_functions, pixel_bounds, project_corners, row_span
+from rgbd_data.synth.render.screen import MARGIN, on_edge, openness_at, resolve_pixel, smoothed
+from rgbd_data.synth.render.shading import backdrop_surface, light_pixel, set_up_triangle, triangle_surface
+from rgbd_data.synth.scene import Frame, Scene
+
+
+class CudaRenderer:
+    """Every kernel strides over its work, so any `blocks` and `threads` give the same result."""
+
+    def __init__(
+        self, library: Library, camera: Camera, device: str, blocks: int = 8, threads: int = 256
+    ) -> None:
+        cuda.select_device(int(device.partition(":")[2] or 0))
+        self._library, self._camera, self._blocks, self._threads = library, camera, blocks, threads
+        self._arrays = {
+            name: cuda.to_device(getattr(library, name))
+            for name in ("positions", "attributes", "faces", "texels", "textures")
+        }
+
+    def render_all(self, scenes: Sequence[Scene]) -> Iterator[Frame]:
+        count, size, side = (
+            len(scenes),
+            (self._camera.height, self._camera.width),
+            shadow_map_side(self._camera),
+        )
+        positions, attributes, faces, texels, textures = self._arrays.values()
+        draws, views = self._draw_lists(scenes)
+        backdrop_rgb, backdrop_depth = self._backdrops(scenes)
+        words = math.ceil(max(1, *(scene.labelled for scene in scenes)) / 32)
+        keys, shadow = self._zeros((count, *size), np.int64), self._zeros((count, side, side), np.int64)
+        silhouettes = self._zeros((count, words, *size), np.uint32)
+        nearness = self._zeros((count, size[0] + 2 * MARGIN, size[1] + 2 * MARGIN), np.float32)
+        owner, packed = (
+            cuda.device_array((count, *size), np.int16),
+            cuda.device_array((count, *size), np.uint32),
+        )
+        rgb = cuda.device_array((count, *size, 3), np.uint8)
+
+        each_body = (self._blocks, draws.shape[1], count), self._threads
+        each_pixel = (self._blocks**2, count), self._threads
+        _rasterise[each_body](keys, silhouettes, draws, views, PICTURE, positions, faces)
+        _rasterise[each_body](shadow, silhouettes, draws, views, SHADOW, positions, faces)
+        _resolve[each_pixel](keys, backdrop_depth, nearness, owner)
+        _shade[each_pixel](
+            *(packed, keys, draws, views, positions, attributes, faces, texels, textures),
+            *(backdrop_rgb, nearness, shadow.reshape(count, side * side).view(np.float32), side),
+        )
+        _smooth_edges[each_pixel](owner, packed, rgb)
+
+        inverse_depth = np.abs(nearness.copy_to_host()[:, MARGIN:-MARGIN, MARGIN:-MARGIN])
+        return map(Frame, rgb.copy_to_host(), inverse_depth, owner.copy_to_host(), silhouettes.copy_to_host())
+
+    def _draw_lists(self, scenes: Sequence[Scene]) -> tuple[Any, Any]:
+        draws, views = (
+            np.zeros((len(scenes), max(1, *(len(scene.bodies) for scene in scenes))), DRAW),
+            np.zeros(len(scenes), VIEW),
+        )
+        for i, scene in enumerate(scenes):
+            draws[i, : len(scene.bodies)], views[i : i + 1] = draw_list(scene, self._camera, self._library)
+        return cuda.to_device(draws), cuda.to_device(views)
+
+    def _backdrops(self, scenes: Sequence[Scene]) -> tuple[Any, Any]:
+        shape = (len(scenes), self._camera.height, self._camera.width)
+        rgb, inverse_depth = self._zeros((*shape, 3), np.uint8), self._zeros(shape, np.float32)
+        for i, scene in enumerate(scenes):
+            if scene.backdrop:
+                rgb[i].copy_to_device(scene.backdrop.rgb)
+                inverse_depth[i].copy_to_device(scene.backdrop.inverse_depth)
+        return rgb, inverse_depth
+
+    def _zeros(self, shape: tuple[int, ...], dtype: type) -> Any:
+        array = cuda.device_array(math.prod(shape), dtype)
+        _clear[self._blocks**3, self._threads](array)
+        return array.reshape(shape)
+
+
+def _kernel(function: Any) -> Any:
+    return cuda.jit(cache=True)(tied_to_sources(function))
+
+
+@_kernel
+def _clear(array: np.ndarray) -> None:
+    for at in range(cuda.grid(1), len(array), cuda.gridsize(1)):
+        array[at] = 0
+
+
+@_kernel
+def _rasterise(
+    keys: np.ndarray,
+    silhouettes: np.ndarray,
+    draws: np.ndarray,
+    views: np.ndarray,
+    view: int,
+    positions: np.ndarray,
+    faces: np.ndarray,
+) -> None:
+    """A body with few faces has large ones, so its spare threads share each face's rows."""
+    body, scene, threads = cuda.blockIdx.y, cuda.blockIdx.z, cuda.gridsize(1)
+    draw = draws[scene, body]
+    count = int(draw["faces"][view])
+    lanes = max(threads // max(count, 1), 1)
+    for task in range(cuda.grid(1), count * lanes, threads):
+        face = task // lanes
+        corners = project_corners(draw["matrix"][view], positions, faces, draw["first_face"][view] + face)
+        left, right, top, bottom = pixel_bounds(corners, draw["closed"][view], keys.shape[2], keys.shape[1])
+        if top >= bottom:
+            continue
+        edges, _ = edge_functions(corners)
+        for y in range(top + task % lanes, bottom, lanes):
+            x0, x1 = row_span(edges, y, left, right)
+            for x in range(x0, x1):
+                cuda.atomic.max(keys, (scene, y, x), depth_key(edges, x, y, body, face))
+                if view == PICTURE and body < views[scene]["labelled"]:
+                    cuda.atomic.or_(silhouettes, (scene, body >> 5, y, x), np.uint32(1 << (body & 31)))
+
+
+@_kernel
+def _resolve(keys: np.ndarray, backdrop: np.ndarray, nearness: np.ndarray, owner: np.ndarray) -> None:
+    scene, (_, height, width) = cuda.blockIdx.y, keys.shape
+    for at in range(cuda.grid(1), height * width, cuda.gridsize(1)):
+        resolve_pixel(keys[scene], backdrop[scene], nearness[scene], owner[scene], at // width, at % width)
+
+
+@_kernel
+def _shade(
+    packed: np.ndarray,
+    keys: np.ndarray,
+    draws: np.ndarray,
+    views: np.ndarray,
+    positions: np.ndarray,
+    attributes: np.ndarray,
+    faces: np.ndarray,
+    texels: np.ndarray,
+    textures: np.ndarray,
+    backdrop: np.ndarray,
+    nearness: np.ndarray,
+    shadow: np.ndarray,
+    side: int,
+) -> None:
+    scene, (_, height, width) = cuda.blockIdx.y, keys.shape
+    view = views[scene]
+    for at in range(cuda.grid(1), height * width, cuda.gridsize(1)):
+        y, x = at // width, at % width
+        if keys[scene, y, x]:
+            triangle = set_up_triangle(
+                keys[scene, y, x], y, x, draws[scene], positions, attributes, faces, textures
+            )
+            surface = triangle_surface(triangle, 0, texels)
+        else:
+            surface = backdrop_surface(backdrop[scene], y, x)
+        near, openness = nearness[scene, y + MARGIN, x + MARGIN], openness_at(nearness[scene], view, y, x)
+        packed[scene, y, x] = light_pixel(surface, near, openness, y, x, view, shadow[scene], side)
+
+
+@_kernel
+def _smooth_edges(owner: np.ndarray, packed: np.ndarray, rgb: np.ndarray) -> None:
+    scene, (_, height, width) = cuda.blockIdx.y, packed.shape
+    for at in range(cuda.grid(1), height * width, cuda.gridsize(1)):
+        y, x = at // width, at % width
+        word = np.uint32(packed[scene, y, x])
+        if 0 < y < height - 1 and 0 < x < width - 1 and on_edge(owner[scene], packed[scene], y, x):
+            word = np.uint32(smoothed(packed[scene], y, x))
+        for channel in range(3):
+            rgb[scene, y, x, channel] = word >> 8 * channel & 255
