@@ -61,9 +61,11 @@ def hex_nut(thread: float, pitch: float, flats: float, height: float) -> Manifol
 
 def tapped_hole(thread: float, pitch: float, depth: float) -> Manifold:
     """V-shaped rings, which pass for a thread with a fraction of a helix's faces, between countersinks."""
-    heights = np.linspace(0.3 * pitch, depth - 0.3 * pitch, 2 * round(depth / pitch - 1) + 3)
-    rings = [(thread / 2 - i % 2 * 0.54 * pitch, z) for i, z in enumerate(heights)]
-    return turned([(0.55 * thread, -0.1), *rings, (0.55 * thread, depth + 0.1)], 30)
+    tooth = [(0, 0), (0.5, 0.25), (0.5, 0.75)]  # (inwards, upwards), in pitches
+    turns = int(depth / pitch - 0.3)
+    start = (depth - turns * pitch) / 2
+    rings = [(thread / 2 - r * pitch, start + (i + z) * pitch) for i in range(turns) for r, z in tooth]
+    return turned([(0.55 * thread, -0.1), *rings, (0.55 * thread, depth + 0.1)], 28)
 
 
 def flange_nut() -> Manifold:

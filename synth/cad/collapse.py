@@ -13,13 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbd_data.synth.cad.proximity import Tree, closest, nearest_face, segment_within
-from rgbd_data.synth.cad.vectors import Vector, along, cross, dot, kernel, minus, row
+from rgbd_data.synth.cad.vectors import Vector, along, cross, dot, inlined, kernel, minus, row
 
 MOST_FACES = 96  # a point with more faces stays until its neighbours have thinned them out
-_MOST_TRIES = 5
 _LEAST_COSINE = 0.3  # between a face's normals before and after
 _UNSEEN_COLOUR = 12.0  # sRGB steps
-# Colour error times area, in squared tolerances: half a pixel of full contrast, a tolerance being half a pixel.
+# Colour error times area, in squared tolerances: about half a pixel of full contrast.
 _COLOUR_BUDGET = 2 * 255.0
 
 
@@ -67,7 +66,9 @@ def link(owners: np.ndarray, first: np.ndarray, following: np.ndarray) -> None:
 
 
 @kernel
-def sweep(state: State, samples: Samples, star: Star, tree: Tree, tolerance: float, number: int) -> int:
+def sweep(
+    state: State, samples: Samples, star: Star, tree: Tree, tolerance: float, tries: int, number: int
+) -> int:
     """Try each point that is due in sweep `number`, and return how many went.
 
     The neighbours of a collapse wait for the next sweep, which spreads the collapses evenly.
@@ -78,7 +79,7 @@ def sweep(state: State, samples: Samples, star: Star, tree: Tree, tolerance: flo
             continue
         count = _gather_faces(state, star, u)
         size = _gather_ring(state, star, u, count)
-        for _ in range(min(size, _MOST_TRIES)):
+        for _ in range(min(size, tries)):
             best = 0
             for i in range(size):
                 best = i if star.costs[i] < star.costs[best] else best
@@ -95,7 +96,7 @@ def sweep(state: State, samples: Samples, star: Star, tree: Tree, tolerance: flo
     return collapsed
 
 
-@kernel
+@inlined
 def _others(state: State, corner: int) -> tuple[int, int]:
     """The points that follow a corner round its face."""
     return state.faces[corner // 3, (corner + 1) % 3], state.faces[corner // 3, (corner + 2) % 3]
@@ -227,7 +228,7 @@ def _drift(state: State, star: Star, u: int, v: int, count: int, tolerance: floa
     return before + step
 
 
-@kernel
+@inlined
 def _cosine(a: Vector, b: Vector) -> float:
     return dot(a, b) / np.sqrt(dot(a, a) * dot(b, b))
 
@@ -277,7 +278,7 @@ def _samples_fit(state: State, samples: Samples, star: Star, v: int, count: int,
     return True
 
 
-@kernel
+@inlined
 def _sample_error(
     state: State, samples: Samples, star: Star, v: int, slot: int, sample: int
 ) -> tuple[float, float, bool]:
@@ -316,7 +317,7 @@ def _stays_near(state: State, star: Star, tree: Tree, v: int, count: int, tolera
     return True
 
 
-@kernel
+@inlined
 def _is_new_edge(state: State, star: Star, point: int, slot: int, count: int) -> bool:
     """Whether the edge from v to `point` neither exists already nor belongs to an earlier slot."""
     for j in range(count):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbd_data.synth.cad.vectors import Vector, along, dot, kernel, minus, row
+from rgbd_data.synth.cad.vectors import Vector, along, dot, inlined, kernel, minus, row
 
 _LEAF_FACES = 4
 _SLACK = 0.1  # the shortest step along a segment, as a share of the reach
@@ -41,7 +41,7 @@ def build_tree(points: np.ndarray, faces: np.ndarray) -> Tree:
     return Tree(points, faces, low, high, np.zeros(depth + 2, np.int64))
 
 
-@kernel
+@inlined
 def closest(p: Vector, a: Vector, b: Vector, c: Vector) -> Vector:
     """The squared distance from p to a triangle, and the weights of b and c at the nearest point."""
     ab, ac, ap = minus(b, a), minus(c, a), minus(p, a)
@@ -57,18 +57,18 @@ def closest(p: Vector, a: Vector, b: Vector, c: Vector) -> Vector:
     return other if other[0] < best[0] else best
 
 
-@kernel
+@inlined
 def _share(part: float, whole: float) -> float:
     return 0.0 if part <= 0 else 1.0 if part >= whole else part / whole
 
 
-@kernel
+@inlined
 def _gap(ap: Vector, ab: Vector, ac: Vector, s: float, t: float) -> Vector:
     gap = along(along(ap, ab, -s), ac, -t)
     return dot(gap, gap), s, t
 
 
-@kernel
+@inlined
 def to_face(tree: Tree, face: int, p: Vector) -> float:
     points, faces = tree.points, tree.faces
     return closest(p, row(points, faces[face, 0]), row(points, faces[face, 1]), row(points, faces[face, 2]))[
@@ -76,7 +76,7 @@ def to_face(tree: Tree, face: int, p: Vector) -> float:
     ]
 
 
-@kernel
+@inlined
 def _to_box(tree: Tree, node: int, p: Vector) -> float:
     below, above = minus(row(tree.low, node), p), minus(p, row(tree.high, node))
     gap = max(below[0], above[0], 0.0), max(below[1], above[1], 0.0), max(below[2], above[2], 0.0)
@@ -113,7 +113,7 @@ def nearest_face(tree: Tree, p: Vector, reach: float, enough: float) -> int:
 def segment_within(tree: Tree, start: Vector, end: Vector, reach: float) -> bool:
     """Whether all of a segment whose ends lie on the mesh stays within reach of it.
 
-    Distance to one triangle is convex, so a stretch whose ends are both near a triangle is near it throughout.
+    Distance to one triangle is convex, so a stretch with both ends near one is near it throughout.
     """
     span = minus(end, start)
     unit = reach / np.sqrt(dot(span, span))  # the share of the segment that is `reach` long

@@ -2,7 +2,11 @@
 
 import codecs
 import io
+import json
+import re
 import threading
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +22,8 @@ from rgbd_data.synth.cad.source import Source
 from rgbd_data.synth.cad.threemf import XML_OPTIONS, read_3mf
 
 _OPEN_CASCADE = threading.Lock()  # its STEP reader keeps global state
-_LINEAR_COLOUR = ("glb", "gltf", "step", "stp")  # STEP arrives as glTF
+_STEP = ("step", "stp")
+_LINEAR_COLOUR = ("glb", "gltf", *_STEP)  # STEP arrives as glTF
 
 
 @dataclass
@@ -31,7 +36,7 @@ class Model:
 
     def lacks(self, what: str) -> None:
         self.incomplete = True
-        if (warning := f"{what}; what it covers is drawn without it") not in self.warnings:
+        if (warning := f"{what}; left bare where that applies") not in self.warnings:
             self.warnings.append(warning)
 
 
@@ -65,10 +70,6 @@ def _explain(source: Source, kind: str, cause: object) -> str:
         start = file.read(84)
     if start.startswith(b"version https://git-lfs"):
         return "is a Git LFS pointer, not the model; run `git lfs pull`"
-    if kind == "stl" and b"\0" in start[80:]:
-        faces, size = int.from_bytes(start[80:], "little"), source.path.stat().st_size
-        if size != 84 + 50 * faces:
-            cause = f"its {faces:,} triangles need {84 + 50 * faces:,} bytes, but it has {size:,}"
     return f"cannot be read as {kind.upper()}: {str(cause) or type(cause).__name__}"
 
 
@@ -81,7 +82,8 @@ class _SideFiles(trimesh.resolvers.Resolver):
         self.library = ""  # an OBJ's MTL, from whose folder textures are named
 
     def get(self, name: str) -> bytes:
-        self.model.references.append((name, self.library))
+        if (name, self.library) not in self.model.references:
+            self.model.references.append((name, self.library))
         path = self.source.side_file(name, self.library)
         if path is None:
             self.missing.append(name)
@@ -113,20 +115,47 @@ def _as_utf8(text: bytes) -> bytes:
 
 
 def _load_scene(source: Source, kind: str, model: Model, side_files: _SideFiles) -> trimesh.Scene:
-    data = source.path.read_bytes()
-    if kind in ("obj", "off", "gltf") or (kind == "stl" and b"\0" not in data[:200]):
-        data = _as_utf8(data)
-    elif kind == "dae":
-        data = _mend_collada(data, model)
-    elif kind != "stl":
-        data = data.removeprefix(codecs.BOM_UTF8)
-    options = {"file_type": kind, "resolver": side_files, "process": False}
-    if kind not in ("step", "stp"):
-        return trimesh.load_scene(io.BytesIO(data), **options)  # type: ignore[arg-type]
-    if b"END-ISO-10303-21" not in data:
+    stream = io.BytesIO(_mend(source.path.read_bytes(), kind, model))
+    with _OPEN_CASCADE if kind in _STEP else nullcontext():
+        return trimesh.load_scene(stream, file_type=kind, resolver=side_files, process=False)
+
+
+def _mend(data: bytes, kind: str, model: Model) -> bytes:
+    """The file as trimesh reads it best. Raises ValueError for faults that it would pass over."""
+    if kind == "dae":
+        return _mend_collada(data, model)
+    if kind == "stl" and b"\0" in data[80:84]:
+        faces = int.from_bytes(data[80:84], "little")
+        if len(data) < 84 + 50 * faces:
+            raise ValueError(
+                f"its {faces:,} triangles need {84 + 50 * faces:,} bytes, but it has {len(data):,}"
+            )
+        return data[: 84 + 50 * faces]
+    if kind in ("glb", "gltf"):
+        for packing in (b"KHR_draco_mesh_compression", b"EXT_meshopt_compression"):
+            if packing in data:
+                raise ValueError(f"it is packed with {packing.decode()}; export it without compression")
+    if kind == "gltf":
+        return json.dumps(json.loads(data)).encode()
+    if kind in _STEP and b"END-ISO-10303-21" not in data:
         raise ValueError("it is cut short, or is not ISO 10303-21 text")
-    with _OPEN_CASCADE:
-        return trimesh.load_scene(io.BytesIO(data), **options)  # type: ignore[arg-type]
+    if kind == "ply":
+        header, end, body = data.partition(b"end_header")
+        if re.search(rb"format\s+ascii", header):
+            _check_rows(body, re.findall(rb"(?m)^\s*element\s+\S+\s+(\d+)", header))
+        return _as_utf8(header) + end + body
+    if kind in ("obj", "off", "stl"):
+        data = re.sub(rb"[\r\n][ \t\r\n]+|\r", b"\n", _as_utf8(data)).replace(b"\t", b" ")
+    if kind == "off" and (counts := re.search(rb"OFF(?:\s|#.*\n)*(\d+) +(\d+)", data)):
+        _check_rows(data[counts.end() :], counts.groups())
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
+def _check_rows(body: bytes, counts: Sequence[bytes]) -> None:
+    """trimesh would return the part of a text mesh that is there. `body` starts at the header's last line."""
+    rows, promised = body.rstrip().count(b"\n"), sum(map(int, counts))
+    if rows < promised:
+        raise ValueError(f"it is cut short, with {rows:,} of its {promised:,} rows")
 
 
 def _mend_collada(data: bytes, model: Model) -> bytes:
@@ -156,7 +185,7 @@ def _pieces(scene: trimesh.Scene, kind: str, model: Model) -> list[Piece]:
             continue
         vertices = np.asarray(mesh.vertices) @ transform[:3, :3].T + transform[:3, 3]
         faces = np.asarray(mesh.faces)[:, :: -1 if np.linalg.det(transform[:3, :3]) < 0 else 1]
-        if mesh.visual.kind == "face":
+        if isinstance(mesh.visual, trimesh.visual.ColorVisuals) and mesh.visual.kind == "face":
             colours = np.repeat(mesh.visual.face_colors[:, :3], 3, axis=0)
             vertices, faces = vertices[faces.ravel()], np.arange(faces.size).reshape(-1, 3)
             pieces.append(Piece(vertices, faces, colours))
@@ -182,7 +211,7 @@ def _colours(visual: Any, kind: str, textured: bool) -> np.ndarray | None:
         # Exporters write any Kd beside a map_Kd, black included, and mean the picture alone.
         elif not textured and "kd" in getattr(visual.material, "kwargs", {}):
             factors.append(np.resize(visual.material.kwargs["kd"], 3))
-    if not factors:
+    if not factors or (kind == "dae" and not factors[0].any()):  # pycollada's word for "none" is black
         return None
     colours = np.clip(np.nan_to_num(factors[0] * factors[1] if len(factors) == 2 else factors[0]), 0, 1)
     if kind in _LINEAR_COLOUR:
@@ -201,10 +230,12 @@ def _texture(
         return None, None
     if id(image) not in decoded:
         try:
+            if image.format == "EPS":  # a program, which Pillow would hand to Ghostscript
+                raise ValueError("it is PostScript")
             pixels = np.array(image.convert("RGB"))
             decoded[id(image)] = decoded.setdefault((pixels.shape, pixels.tobytes()), pixels)
         except (OSError, SyntaxError, ValueError) as error:
-            model.lacks(f"a texture is damaged ({error})")
+            model.lacks(f"a texture cannot be read ({error})")
             decoded[id(image)] = None
     if decoded[id(image)] is None:
         return None, None

@@ -1,73 +1,89 @@
 """Ever coarser copies of a surface, each with a bound on how far it lies from the original."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from rgbd_data.synth.cad.collapse import MOST_FACES, Samples, Star, State, link, sweep
 from rgbd_data.synth.cad.hausdorff import hausdorff_bound
 from rgbd_data.synth.cad.part import Mesh
-from rgbd_data.synth.cad.proximity import Tree, build_tree
+from rgbd_data.synth.cad.proximity import build_tree
 from rgbd_data.synth.cad.surface import Surface, shade
-from rgbd_data.synth.cad.topology import components, edge_pairs, face_normals
+from rgbd_data.synth.cad.topology import components, edge_pairs, face_normals, renumber
 
 _WORTH_KEEPING = 0.75  # a level has at most this share of the faces of the one before
 _TEXTURE_SLIP = 2.0  # a texture may slide by this many tolerances
 _SHARP_COSINE = math.cos(math.radians(15))
 _MOST_EDGE_SAMPLES = 200_000
 _MOST_SWEEPS = 40
-# Tolerances on the way to each level, as shares of its error. Cheap collapses go first, and the last
-# leaves room for what lies between the samples.
-_STEPS = (0.65, 0.92)
+_DENSE_FACES = 200_000
+
+
+class _Pass(NamedTuple):
+    share: float  # of the level's error; under 1, to leave room for what lies between the samples
+    tries: int  # neighbours to try for each point
+    least_yield: float  # sweeps end when one removes a smaller share of the points
+
+
+_CAREFUL = (_Pass(0.65, 2, 0.05), _Pass(0.92, 5, 0.01))  # cheap collapses first
+_QUICK = (_Pass(0.92, 1, 0.1),)
 
 
 def build_levels(surface: Surface) -> list[Mesh]:
     """`Part.levels`, for a surface in millimetres."""
     diameter = float(np.linalg.norm(np.ptp(surface.points, axis=0)))
     levels = [shade(surface)]
-    original = build_tree(surface.points, surface.faces)
-    for aim_mm, coarse in _simplified(surface, original, diameter):
-        if len(coarse.faces) <= _WORTH_KEEPING * len(levels[-1].faces):
-            # Collapses are checked at samples, and now and then something slips between them.
-            error_mm = hausdorff_bound(original, build_tree(coarse.points, coarse.faces), aim_mm)
-            levels = [*(level for level in levels if level.error_mm < error_mm), shade(coarse, error_mm)]
+    simplifier, base_mm = _Simplifier(surface, diameter), 0.0
+    for aim_mm in _aims_mm(diameter):
+        if aim_mm <= base_mm:
+            continue
+        coarse = simplifier.simplify(aim_mm - base_mm)
+        if len(coarse.faces) > _WORTH_KEEPING * len(levels[-1].faces):
+            continue
+        # Collapses are checked at samples, and now and then something slips between them.
+        tree = build_tree(coarse.points, coarse.faces)
+        error_mm = base_mm + hausdorff_bound(simplifier.tree, tree, aim_mm - base_mm)
+        levels = [*(level for level in levels if level.error_mm < error_mm), shade(coarse, error_mm)]
+        # Each level takes time for every face of the original, so a dense one gives way, and errors add.
+        if len(simplifier.surface.faces) > max(_DENSE_FACES, 2 * len(coarse.faces)):
+            simplifier, base_mm = _Simplifier(coarse, diameter), error_mm
     return levels
 
 
-def _errors_mm(diameter: float) -> list[float]:
+def _aims_mm(diameter: float) -> list[float]:
     """Just under powers of two, so that one level makes full use of a limit of 1 mm."""
     finest, coarsest = min(round(math.log2(diameter / 4096)), -2), round(math.log2(diameter / 32))
     return [0.99 * 2.0**power for power in range(finest, coarsest + 1)]
 
 
-def _simplified(surface: Surface, tree: Tree, diameter: float) -> Iterator[tuple[float, Surface]]:
-    normals, areas = face_normals(surface.points, surface.faces)
-    state = _start(surface, normals, areas)
-    samples, holders = _samples(surface, normals, areas, diameter)
-    link(holders, state.first_sample, samples.following)
-    corners, wedges, ring = np.zeros((3, 2 * MOST_FACES), np.int64)
-    points = len(surface.points)
-    star = Star(
-        corners, wedges, ring, np.zeros(len(ring)), np.zeros(points, np.int32), np.zeros(points, bool)
-    )
+class _Simplifier:
+    """Collapses one surface further at each call."""
 
-    errors_mm, left = _errors_mm(diameter), points
-    for error_mm in errors_mm:
-        for step in (0.1, 0.3, *_STEPS) if error_mm == errors_mm[0] else _STEPS:
+    def __init__(self, surface: Surface, diameter: float) -> None:
+        normals, areas = face_normals(surface.points, surface.faces)
+        self.surface, self.tree = surface, build_tree(surface.points, surface.faces)
+        self.state = _start(surface, normals, areas)
+        self.samples, holders = _samples(surface, normals, areas, diameter)
+        link(holders, self.state.first_sample, self.samples.following)
+        self.points_left = points = len(surface.points)
+        corners, wedges, ring = np.zeros((3, 2 * MOST_FACES), np.int64)
+        costs = np.zeros(len(ring))
+        self.star = Star(corners, wedges, ring, costs, np.zeros(points, np.int32), np.zeros(points, bool))
+
+    def simplify(self, aim_mm: float) -> Surface:
+        state = self.state
+        for share, tries, least_yield in _QUICK if len(state.faces) > _DENSE_FACES else _CAREFUL:
             state.due[:] = 0
             for number in range(_MOST_SWEEPS):
-                collapsed = sweep(state, samples, star, tree, step * error_mm, number)
-                left -= collapsed
-                if collapsed <= left // 100:
+                collapsed = sweep(state, self.samples, self.star, self.tree, share * aim_mm, tries, number)
+                self.points_left -= collapsed
+                if collapsed <= least_yield * self.points_left:
                     break
-        used, faces = np.unique(state.faces[state.alive], return_inverse=True)
-        faces = faces.reshape(-1, 3).astype(np.int32)
-        yield (
-            error_mm,
-            replace(surface, points=surface.points[used], faces=faces, wedges=state.wedges[state.alive]),
-        )
+        points, faces = renumber(state.faces[state.alive], len(state.points))
+        kept, wedges = renumber(state.wedges[state.alive], len(self.surface.uv))
+        colours, uv = self.surface.colours[kept], self.surface.uv[kept]
+        return Surface(state.points[points], faces, wedges, colours, uv, self.surface.closed)
 
 
 def _start(surface: Surface, normals: np.ndarray, areas: np.ndarray) -> State:

@@ -56,7 +56,7 @@ class Source:
     def side_hashes(self, references: Sequence[Sequence[str]]) -> list[str | None]:
         """The hash of what each (reference, beside) pair finds today."""
         paths = (self.side_file(*reference) for reference in references)
-        return [path and file_hash(path) for path in paths]
+        return [file_hash(path) if path else None for path in paths]
 
     def _spellings(self, reference: str) -> Iterator[str]:
         """As written; then by name alone, since exporters write paths of the author's own computer."""
@@ -64,24 +64,22 @@ class Source:
         for name in (written, unquote(written).removeprefix("file://")):
             if not re.match(r"/|\w+:", name):
                 yield name
-            elif (absolute := Path(os.path.normpath(name))).is_relative_to(self.folder.absolute()):
-                yield Path(os.path.relpath(absolute, self.path.parent)).as_posix()
+            elif (absolute := Path(os.path.normpath(name))).is_relative_to(self.folder.resolve()):
+                yield Path(os.path.relpath(absolute, self.path.parent.resolve())).as_posix()
             yield PurePosixPath(name).name
             yield f"textures/{PurePosixPath(name).name}"
 
 
 def _find(place: Path, name: str) -> Path | None:
     """A regular file under any case of its name, as Windows and macOS would find it."""
-    for step in PurePosixPath(name).parts:
-        if not os.path.isdir(place):  # noqa: PTH112 (Path's own check raises on an overlong name)
-            return None
-        if step != ".." and step not in (names := sorted(entry.name for entry in place.iterdir())):
-            matches = [other for other in names if other.lower() == step.lower()]
-            if not matches:
-                return None
-            step = matches[0]
-        place = place / step
-    return place if place.is_file() else None
+    try:
+        for step in PurePosixPath(name).parts:
+            if not (place / step).exists():
+                step = min(entry.name for entry in place.iterdir() if entry.name.lower() == step.lower())
+            place = place / step
+        return place if place.is_file() else None
+    except (OSError, ValueError):  # no match, or a name that no file can have
+        return None
 
 
 def text_hash(*items: object) -> str:

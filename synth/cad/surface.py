@@ -13,6 +13,7 @@ from rgbd_data.synth.cad.topology import (
     edge_pairs,
     face_normals,
     is_watertight,
+    renumber,
     separate_bodies,
 )
 
@@ -62,7 +63,7 @@ def clean_surface(
     keep = _distinct(welded)
     if len(keep) == 0:
         raise ValueError("its triangles are vanishingly thin, or far apart for their size")
-    used, welded = _renumber(welded[keep], len(points))
+    used, welded = renumber(welded[keep], len(points))
     points, faces = points[used], faces[keep]
 
     flip = _wound_inwards(points - points.mean(0), welded)
@@ -73,26 +74,19 @@ def clean_surface(
     return Surface(points[origin], separate, *_wedges(separate, faces, colours, uv), is_watertight(separate))
 
 
-def _renumber(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Which of `count` vertices the faces use, and the faces as numbered among those."""
-    used = np.zeros(count, bool)
-    used[faces] = True
-    return used, (np.cumsum(used, dtype=np.int32) - 1)[faces]
-
-
 def _drawn(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Faces with an area. One without stays if it lies among them: it may be what seals a T-junction."""
     real = face_normals(vertices, faces)[1] > 0
     if real.all() or not real.any():
         return real
-    solid, rest = vertices[_renumber(faces[real], len(vertices))[0]], vertices[faces[~real]]
+    solid, rest = vertices[renumber(faces[real], len(vertices))[0]], vertices[faces[~real]]
     as_bytes = np.dtype((np.void, 24))
     real[~real] = np.isin((rest + 0.0).view(as_bytes), (solid + 0.0).view(as_bytes)).all((1, 2))
     return real
 
 
 def _weld(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    used, faces = _renumber(faces, len(vertices))
+    used, faces = renumber(faces, len(vertices))
     vertices = vertices[used]
     low = vertices.min(0)
     # An odd offset keeps round coordinates, such as the middle of the part, off the cells' borders.
@@ -131,7 +125,7 @@ def _wound_inwards(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """The faces to turn over, so that neighbours agree and each body has a positive volume."""
     count = len(faces)
     one, other = edge_pairs(faces)
-    forward = edge_keys(faces)[1]
+    keys, forward = edge_keys(faces)
     clash = forward[one] == forward[other]
     # Node 2f is face f as it is and node 2f + 1 is that face turned over; links join those that agree.
     here, there = one // 3 * 2, other // 3 * 2 + clash
@@ -140,9 +134,8 @@ def _wound_inwards(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     flip ^= (np.bincount(patch, np.where(flip, 1, -1)) > 0)[patch]  # most of a patch's faces are right
 
     # A patch with no loose edge is a body by itself; others make a body with all that they touch.
-    sealed = (
-        np.bincount(patch[one // 3], minlength=2 * count) * 2 == np.bincount(patch, minlength=2 * count) * 3
-    )
+    tags = (keys * 0x2545F4914F6CDD1D >> 36) * np.where(forward ^ np.repeat(flip, 3), 1, -1)
+    sealed = np.bincount(np.repeat(patch, 3), tags) == 0  # an edge walked both ways cancels its own hash
     touching = components(len(points), faces[:, :2], faces[:, 1:])[faces[:, 0]]
     body = np.where(sealed[patch], patch, 2 * count + touching)
     volumes = np.bincount(body, np.where(flip, -1, 1) * cone_volumes(points, faces))

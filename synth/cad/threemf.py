@@ -107,7 +107,9 @@ class _Package:
             return replace(piece, colours=palette[properties])
         if kind == "texture2dgroup":
             uv = np.array([(item.get("u"), item.get("v")) for item in group.iterfind("*")], float)
-            picture = Image.open(io.BytesIO(self.read(resources[group.get("texid")].get("path"))))
+            picture = Image.open(
+                io.BytesIO(self.read(resources[group.get("texid")].get("path"))), formats=("PNG", "JPEG")
+            )
             return replace(
                 piece, uv=uv[properties] * (1, -1) + (0, 1), texture=np.array(picture.convert("RGB"))
             )

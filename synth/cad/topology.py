@@ -4,6 +4,13 @@ import numpy as np
 from numba import njit
 
 
+def renumber(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which of `count` vertices the faces use, and the faces as numbered among those."""
+    used = np.zeros(count, bool)
+    used[faces] = True
+    return used, (np.cumsum(used, dtype=np.int32) - 1)[faces]
+
+
 def edge_keys(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each corner, a number for its undirected edge, and whether it runs from the lower vertex."""
     start, end = faces.ravel().astype(np.int64), faces[:, [1, 2, 0]].ravel()
