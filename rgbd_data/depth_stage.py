@@ -22,17 +22,19 @@ class DepthStage:
         folder = locate_model(str(model))
         self._estimate = DepthEstimator(folder, device)
         self.batch_size = self._estimate.batch_size
-        self.recipe = {"model": model_digest(folder)}
-        self._cache = cache_folder("photo-depth") / self.recipe["model"][:16] if cached else None
-        self._estimate(
-            [np.zeros((64, 64, 3), np.uint8)]
-        )  # the first call is slow, and would spoil the forecast
+        self.computed = 0  # photos so far that were not in the cache
+        digest = model_digest(folder)
+        self.recipe = {"model": "a local folder" if Path(model).is_dir() else str(model), "sha256": digest}
+        self._cache = cache_folder("photo-depth") / digest[:16] if cached else None
+        # The first call is slow, and would spoil the forecast of a run's length.
+        self._estimate([np.zeros((64, 64, 3), np.uint8)])
 
     def __call__(self, photos: Sequence[Checked], pool: Executor) -> list[bytes]:
         """Each photo's depth as a PNG file."""
         pngs = {photo.photo_hash: self._recall(photo.photo_hash) for photo in photos}
         new = {photo.photo_hash: photo.sample for photo in photos if not pngs[photo.photo_hash]}
         depths = self._estimate(list(pool.map(lambda sample: sample.rgb(), new.values())))
+        self.computed += len(new)
         for key, png in zip(new, pool.map(encode_depth, depths), strict=True):
             pngs[key] = png
             if self._cache:

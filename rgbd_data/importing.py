@@ -12,8 +12,9 @@ import re
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -39,6 +40,7 @@ log = logging.getLogger(__name__)
 SKIPPED_FILE = "skipped.csv"
 _COPIES_PER_STEP = 100
 _SKIPS_SHOWN = 10
+_progress = partial(tqdm, unit=" photos", leave=False, disable=None)
 
 
 @dataclass
@@ -89,37 +91,31 @@ def write_dataset(
     """Copy the samples' pictures into `out` and record them. Broken ones join `source.skipped`."""
     with tempfile.TemporaryFile() as file:
         spool = _Spool(file)
-        for checked in tqdm(
-            itertools.islice(checked_samples(contents.samples, source), n),
-            "Checking",
-            unit=" photos",
-            leave=False,
-            disable=None,
-        ):
+        usable = itertools.islice(checked_samples(contents.samples, source), n)
+        for checked in _progress(usable, "Checking"):
             spool.add(checked)
         for skipped in source.skipped[:_SKIPS_SHOWN]:
             log.warning("Skipped %s: %s", *skipped)
         if not spool.count:
             wanted = FORMATS.get(recipe.get("import", ""), "labels")
             raise InputError(f"{source.path}: holds no usable photo with {wanted}")
-        classes = dict(contents.classes)
-        classes |= {
-            name: id
-            for id, name in enumerate(
-                sorted(spool.labels - classes.keys()), max(classes.values(), default=0) + 1
-            )
-        }
         recipe = recipe | {
             "depth": depth and depth.recipe,
             "inputs": spool.digest.hexdigest(),
-            "version": __version__,
+            "libraries": {"rgbd-data": __version__},
         }
-        with DatasetWriter(out, classes, recipe) as writer:
+        with DatasetWriter(out, _numbered(contents.classes, spool.labels), recipe) as writer:
             _write_samples(spool, writer, depth if spool.lacks_depth else None)
             (out / SKIPPED_FILE).unlink(missing_ok=True)
             if source.skipped:
                 write_table(out / SKIPPED_FILE, Skipped._fields, source.skipped)
             return Imported(writer.finish(contents.splits), spool.photos, writer.boxes, source.skipped)
+
+
+def _numbered(declared: dict[str, int], labels: set[str]) -> dict[str, int]:
+    """The declared classes with their ids, and then the other labels in alphabetical order."""
+    others = sorted(labels - declared.keys())
+    return declared | dict(zip(others, itertools.count(max(declared.values(), default=0) + 1)))
 
 
 class _Spool:
@@ -160,33 +156,29 @@ class _Spool:
 
 
 def _write_samples(spool: _Spool, writer: DatasetWriter, stage: DepthStage | None) -> None:
-    if writer.count == spool.count:
-        return
-    if writer.count:
-        log.info("Resuming after %s of %s photos.", f"{writer.count:,}", f"{spool.count:,}")
-    steps = chunks(
-        itertools.islice(spool, writer.count, None), stage.batch_size if stage else _COPIES_PER_STEP
-    )
-    progress = tqdm(
-        desc="Writing", total=spool.count, initial=writer.count, unit=" photos", leave=False, disable=None
-    )
+    if 0 < writer.count < spool.count:
+        log.info("Resuming after %d of %d photos.", writer.count, spool.count)
+    rest = itertools.islice(spool, writer.count, None)
+    progress = _progress(desc="Writing", total=spool.count, initial=writer.count)
+    foretold = False
     with ThreadPoolExecutor(usable_cores()) as pool, progress:
-        for number, step in enumerate(steps):
-            started = time.perf_counter()
-            lacking = {index: checked for index, checked in step if checked.sample.depth_path is None}
-            depths = dict(zip(lacking, stage(list(lacking.values()), pool), strict=True)) if stage else {}
-            jobs = [
-                pool.submit(_store, checked, writer.root, index, depths.get(index)) for index, checked in step
-            ]
-            samples = [job.result() for job in jobs]
-            if number == 0:
-                seconds = (time.perf_counter() - started) / len(step) * (spool.count - writer.count)
+        for step in chunks(rest, stage.batch_size if stage else _COPIES_PER_STEP):
+            started, left = time.perf_counter(), spool.count - writer.count
+            writer.add(_store_all(step, writer.root, stage, pool))
+            if not foretold and (stage is None or stage.computed):
+                foretold, seconds = True, (time.perf_counter() - started) / len(step) * left
                 progress.clear()
-                log.info(
-                    "%s photos will take about %s.", f"{spool.count - writer.count:,}", _duration(seconds)
-                )
-            writer.add(samples)
+                log.info("%d photos will take about %s.", left, _duration(seconds))
             progress.update(len(step))
+
+
+def _store_all(
+    step: list[tuple[int, Checked]], root: Path, stage: DepthStage | None, pool: Executor
+) -> list[Sample]:
+    lacking = {index: checked for index, checked in step if checked.sample.depth_path is None}
+    depths = dict(zip(lacking, stage(list(lacking.values()), pool), strict=True)) if stage else {}
+    jobs = [pool.submit(_store, checked, root, index, depths.get(index)) for index, checked in step]
+    return [job.result() for job in jobs]
 
 
 def _store(checked: Checked, root: Path, index: int, estimated_png: bytes | None) -> Sample:

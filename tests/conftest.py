@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -86,3 +87,70 @@ def tiny_depth_model(save_depth_model):
         fusion_hidden_size=32,
     )
     return save_depth_model(config, DPTImageProcessor(size={"height": 96, "width": 96}, resample=2))
+
+
+@pytest.fixture(scope="session")
+def save_photo():
+    """Save a smooth random picture, stored so that its EXIF `orientation` turns it upright."""
+    import numpy as np
+    from PIL import Image
+
+    undo = {2: 0, 3: 3, 4: 1, 5: 5, 6: 2, 7: 6, 8: 4}  # Image.Transpose for each orientation
+
+    def save(path, seed=0, size=(64, 48), orientation=1):
+        coarse = np.random.default_rng(seed).integers(0, 256, (8, 8, 3), np.uint8)
+        picture = Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
+        exif = Image.Exif()
+        if orientation != 1:
+            picture, exif[0x0112] = picture.transpose(undo[orientation]), orientation
+        path.parent.mkdir(parents=True, exist_ok=True)
+        picture.save(path, exif=exif, quality=95)
+        return path
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def save_labelme():
+    """Save a labelme file of rectangles, given as (label, x0, y0, x1, y1), for the JPEG of the same stem."""
+
+    def save(path, *boxes, **fields):
+        shapes = [
+            {"label": label, "points": [box[:2], box[2:]], "shape_type": "rectangle"} for label, *box in boxes
+        ]
+        document = {"version": "5.2.0", "shapes": shapes, "imagePath": f"{path.stem}.jpg", **fields}
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(document, ensure_ascii=False), encoding="utf-8")
+        return path
+
+    return save
+
+
+@pytest.fixture
+def depth_calls(monkeypatch):
+    """Lists each photo whose depth is estimated. Setting `stop_after` interrupts the run after so many."""
+    from rgbd_data.depth import DepthEstimator
+
+    class Calls(list):
+        stop_after = None
+
+    calls, estimate = Calls(), DepthEstimator.__call__
+
+    def counted(self, rgbs):
+        photos = [rgb.tobytes() for rgb in rgbs if rgb.any()]  # a black picture warms the model up
+        if photos and calls.stop_after is not None and len(calls) >= calls.stop_after:
+            calls.stop_after = None
+            raise KeyboardInterrupt
+        calls.extend(photos)
+        return estimate(self, rgbs)
+
+    monkeypatch.setattr(DepthEstimator, "__call__", counted)
+    return calls
+
+
+@pytest.fixture(scope="session")
+def folder_bytes():
+    """Every file under a folder, by its relative path."""
+    return lambda root: {
+        path.relative_to(root): path.read_bytes() for path in root.rglob("*") if path.is_file()
+    }

@@ -22,8 +22,7 @@ def read_file(path: Path, finder: PhotoFinder) -> Sample:
     ]
     if frame.drawn_on_stored(text(root, "imagesize/ncols"), text(root, "imagesize/nrows")):
         frame.turn(instances)
-    # Its users outline what they please, so a class with no outline may still be in the photo.
-    return Sample(photo, *frame.size, instances, labelled=sorted({instance.label for instance in instances}))
+    return Sample(photo, *frame.size, instances)
 
 
 def _box(item: Element) -> Box | None:

@@ -48,7 +48,7 @@ class Frame:
     def of(cls, picture: Image.Image) -> "Frame":
         # Pillow turns a TIFF by itself.
         tag = 1 if picture.format == "TIFF" else picture.getexif().get(ExifTags.Base.Orientation)
-        return cls(picture.size, int(tag) if tag in range(2, 9) else 1)
+        return cls(picture.size, tag if isinstance(tag, int) and 1 <= tag <= 8 else 1)
 
     @classmethod
     def read(cls, path: Path, data: bytes | None = None) -> "Frame":

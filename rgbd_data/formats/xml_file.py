@@ -1,6 +1,7 @@
 """The `<annotation>` files of Pascal VOC and MIT LabelMe."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 from lxml import etree
 
@@ -8,7 +9,7 @@ from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import extent
 from rgbd_data.sample import Box
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 
 def read_annotation(path: Path) -> Element:

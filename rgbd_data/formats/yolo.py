@@ -1,5 +1,6 @@
 """YOLO: a text file a photo, with a line `class cx cy w h` a box, in fractions of the upright picture."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -68,7 +69,7 @@ def _settings(path: Path | None) -> dict[str, Any]:
 def _samples(source: Source, settings: dict[str, Any]) -> Iterator[Sample]:
     finder = PhotoFinder(source)
     files = source.files({".txt"})
-    lists = [path for path in files if split_named(path.stem) == path.stem]
+    lists = [path for path in files if split_named(path.stem) == path.stem and not _holds_boxes(path)]
     listed = {PureWindowsPath(line).stem: path.stem for path in lists for line in text_lines(path)}
 
     def sample(photo: Path, labels: Path | None) -> Sample:
@@ -78,7 +79,7 @@ def _samples(source: Source, settings: dict[str, Any]) -> Iterator[Sample]:
         split = source.split_of(photo) or listed.get(photo.stem) or _split_in(settings, photo)
         return Sample(photo, *size, instances, split=split or (labels and source.split_of(labels)) or "train")
 
-    labelled = set()
+    labelled, unmatched = set(), set()
     for path in files:
         if (
             path not in lists
@@ -86,14 +87,23 @@ def _samples(source: Source, settings: dict[str, Any]) -> Iterator[Sample]:
             and not path.name.lower().startswith(("readme", "licen"))
         ):
             with source.skipping(path):
-                labelled.add(photo := finder.find(path, path.name))
+                try:
+                    labelled.add(photo := finder.find(path, path.name))
+                except InputError:
+                    unmatched.add(path.stem)  # so that no photo it may belong to passes as empty
+                    raise
                 yield sample(photo, path)
     if source.path.is_dir():  # by YOLO's rule, a photo with no file shows none of the classes
-        folders, stems = {photo.parent for photo in labelled}, {path.stem for path in files}
+        folders = {photo.parent for photo in labelled}
         for photo in finder.photos:
-            if photo.parent in folders and photo not in labelled and photo.stem not in stems:
+            if photo.parent in folders and photo not in labelled and photo.stem not in unmatched:
                 with source.skipping(photo):
                     yield sample(photo, None)
+
+
+def _holds_boxes(path: Path) -> bool:
+    """Tells the labels of a photo called `train` from the list of a split's photos."""
+    return any(re.fullmatch(r"[-\d.e\s]+", line) and len(line.split()) > 1 for line in text_lines(path))
 
 
 def _split_in(settings: dict[str, Any], photo: Path) -> str | None:

@@ -1,12 +1,12 @@
 """Labelling photos: drafts by a pretrained detector, and corrections in labelme."""
 
-import importlib.util
 import json
 import shutil
 import subprocess
 import sys
 from collections import Counter
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +63,7 @@ def prelabel(
 def annotate(folder: str | Path) -> None:
     """Open labelme on `folder` with the three classes preset, and wait until it is closed."""
     folder = Source(Path(folder)).path.absolute()
-    if importlib.util.find_spec("labelme"):
+    if find_spec("labelme"):
         program = [sys.executable, "-P", "-m", "labelme"]
     elif path := shutil.which("labelme"):
         program = [path]
@@ -76,7 +76,7 @@ def annotate(folder: str | Path) -> None:
 
 
 def _draft(photo: Path, rgb: np.ndarray, instances: list[Instance], model: str) -> bytes:
-    shapes = [
+    shapes: list[dict[str, object]] = [
         {
             "label": instance.label,
             "points": [instance.box_xyxy[:2], instance.box_xyxy[2:]],

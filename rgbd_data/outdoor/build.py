@@ -72,7 +72,7 @@ def build_outdoor(
         "outdoor": {"n": n, "seed": seed, "any_scene": any_scene, "class_map": curation.vocabulary.overrides}
     }
     earlier = _earlier_recipe(out)
-    DatasetWriter(out, CLASSES, earlier | recipe)._refuse_other_contents()
+    DatasetWriter(out, CLASSES, earlier | recipe).refuse_other_contents()
 
     with _workers(download or bool(mirror) or not (open_images or places or images), mirror) as (
         pool,

@@ -15,7 +15,7 @@ from rgbd_data.sample import Box, Instance, Sample
 
 # The IoU from which two boxes of a class are one object, by how their labels are related.
 _IOU_WIDER_LABEL = 0.5  # Person and Woman
-_IOU_OTHER_LABEL = 0.7  # Car and Taxi
+_IOU_OTHER_LABEL = 0.6  # Car and Taxi
 _IOU_SAME_LABEL = 0.95
 
 NO_TARGET = "with no human, animal or vehicle"

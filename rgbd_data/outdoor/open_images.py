@@ -108,7 +108,7 @@ def open_images_candidates(
 def _rows_by_photo(
     paths: list[Path], ids: Container[str] | None
 ) -> Iterator[tuple[str, str, list[list[str]]]]:
-    """Each photo's id, split and box rows. They are gathered on disk, so lists may have any order and size."""
+    """Each photo's id, split and box rows. They are gathered on disk, to take lists of any order or size."""
     with closing(sqlite3.connect("")) as store:
         store.execute("CREATE TABLE runs (id, split, rows)")
         for path in paths:
@@ -160,8 +160,10 @@ def _without_human_mammals(boxes: list[Found]) -> list[Found]:
     rest = [box for box, mammal in zip(boxes, is_mammal, strict=True) if not mammal]
     mammals = list(itertools.compress(boxes, is_mammal))
     living = [box.box_xyxy for box in rest if box.meaning.target in ("human", "animal")]
-    doubles = (overlaps([box.box_xyxy for box in mammals], living) >= 0.5).any(axis=1)
-    return rest + [box._replace(crowd=True) for box in itertools.compress(mammals, ~doubles)]
+    doubles = (overlaps([box.box_xyxy for box in mammals], living) >= 0.5).sum(axis=1)
+    return rest + [
+        box._replace(crowd=True) for box, double in zip(mammals, doubles, strict=True) if not double
+    ]
 
 
 def _add_notes(photos: Mapping[str, _Photo], lists: Lists) -> None:

@@ -35,7 +35,7 @@ class Lists:
 
     def lineages(self) -> dict[str, list[str]]:
         """For each class code, its name and then the names of the classes that it is a kind of."""
-        names = {}
+        names: dict[str, str] = {}
         for path in self.names:
             with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
                 names |= {row[0].strip(): row[1].strip() for row in csv.reader(file) if len(row) > 1}
