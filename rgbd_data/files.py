@@ -43,7 +43,7 @@ def read_document(path: Path) -> Any:
         if path.suffix.lower() == ".toml":
             return tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if path.suffix.lower() in (".yaml", ".yml"):
-            return yaml.safe_load(path.read_bytes())
+            return next(yaml.safe_load_all(path.read_bytes()), None)  # `ros2 topic echo` writes several
         return json.loads(path.read_bytes())
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
@@ -52,12 +52,22 @@ def read_document(path: Path) -> Any:
 
 
 @contextmanager
+def naming_failures(path: Path) -> Iterator[None]:
+    """A write to a full disk fails without saying to which file."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     try:
-        with draft.open("wb") as file:
+        with naming_failures(path), draft.open("wb") as file:
             yield file
         draft.replace(path)
     finally:

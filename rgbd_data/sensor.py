@@ -63,7 +63,7 @@ def _incidence_cosines(depth: np.ndarray, focal_px: float) -> np.ndarray:
     """Cosine between each surface and the optical axis; near 0 at depth edges too."""
     dx, dy = (cv2.Sobel(depth, cv2.CV_32F, *axis, ksize=3, scale=focal_px / 8) for axis in ((1, 0), (0, 1)))
     # Whole millimetres make steps that are no slope.
-    slope = np.maximum(cv2.magnitude(dx, dy) - np.float32(focal_px / 2), 0)
+    slope = np.maximum(cv2.magnitude(dx, dy) - np.float32(focal_px * 0.75), 0)
     return depth / (cv2.magnitude(slope, depth) + np.float32(1e-6))
 
 

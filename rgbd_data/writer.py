@@ -16,7 +16,7 @@ import filelock
 
 from rgbd_data.dataset import MANIFEST, Dataset
 from rgbd_data.errors import InputError
-from rgbd_data.files import read_document, replacing
+from rgbd_data.files import naming_failures, read_document, replacing
 from rgbd_data.records import FORMAT, Record, annotation_record, image_record, instance_from, sample_from
 from rgbd_data.sample import Sample
 
@@ -36,7 +36,8 @@ def picture_path(root: Path, kind: str, index: int, suffix: str) -> Path:
 def write_picture(path: Path, data: bytes) -> None:
     """A cut file does no harm: it is written again unless its sample was added after it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data)
+    with naming_failures(path):
+        path.write_bytes(data)
 
 
 class DatasetWriter:
@@ -77,8 +78,8 @@ class DatasetWriter:
         except filelock.Timeout:
             raise InputError(f"{self.root}: another run is writing here") from None
         try:
-            if (self._progress / "state.json").exists():
-                self._state = read_document(self._progress / "state.json")
+            if (stopped := self._stopped_state()) and stopped["count"]:
+                self._state = stopped
             elif (self.root / MANIFEST).exists():
                 self._split_finished_files()
             else:
@@ -146,8 +147,7 @@ class DatasetWriter:
             "splits": {split: f"annotations/{split}.json" for split in names},
             "recipe": self._state["recipe"],
         }
-        for draft in [*self.root.glob(".*.draft"), *self.root.glob("*/.*.draft")]:  # left by a killed run
-            draft.unlink()
+        self._remove_strays()
         with replacing(self.root / MANIFEST) as file:
             file.write(json.dumps(manifest, indent=1).encode())
         (self._progress / "state.json").unlink(missing_ok=True)
@@ -157,8 +157,10 @@ class DatasetWriter:
         """Entering does this too; call it early to fail before costly preparation."""
         if self.root.exists() and not self.root.is_dir():
             raise InputError(f"{self.root}: is a file; choose a folder for --out")
-        if (self._progress / "state.json").exists():
-            stored = read_document(self._progress / "state.json")["recipe"]
+        if stopped := self._stopped_state():
+            if not stopped["count"]:  # a run that failed before its first sample binds nothing
+                return
+            stored = stopped["recipe"]
         elif (self.root / MANIFEST).exists():
             stored = Dataset(self.root).recipe
         elif self.root.exists() and {path.name for path in self.root.iterdir()} - _LITTER - {PROGRESS}:
@@ -171,6 +173,20 @@ class DatasetWriter:
                 f"{self.root}: holds a set made with other settings or inputs ({listed}); "
                 "choose another --out, or delete that folder"
             )
+
+    def _stopped_state(self) -> Record | None:
+        path = self._progress / "state.json"
+        return read_document(path) if path.exists() else None
+
+    def _remove_strays(self) -> None:
+        """A stopped run leaves drafts, and pictures of samples that it never recorded."""
+        for draft in self.root.rglob(".*.draft"):
+            draft.unlink()
+        for folder in (*self.root.glob("rgb/[0-9]*"), *self.root.glob("depth/[0-9]*")):
+            if folder.name.isdecimal() and int(folder.name) >= self.count // FILES_PER_FOLDER:
+                for picture in folder.iterdir():
+                    if picture.stem.isdecimal() and int(picture.stem) > self.count:
+                        picture.unlink()
 
     def _split_finished_files(self) -> None:
         names = {id: name for name, id in self._category_ids.items()}
@@ -203,7 +219,7 @@ class DatasetWriter:
     def _append(self, split: str, kind: str, lines: Iterable[bytes]) -> None:
         sizes = self._state["splits"].setdefault(split, dict.fromkeys(_OPENINGS, 0))
         size = sizes[kind]
-        with self._journal(split, kind).open("ab") as journal:
+        with naming_failures(self.root), self._journal(split, kind).open("ab") as journal:
             if journal.tell() < size:
                 raise InputError(f"{journal.name}: was cut short; delete {self.root} and start again")
             journal.truncate(size)

@@ -13,7 +13,7 @@ from rgbd_data.synth.cad.part import Part
 from rgbd_data.synth.geometry import frame_about, turn
 from rgbd_data.synth.hovering import Hoverer
 from rgbd_data.synth.materials import part_material
-from rgbd_data.synth.pieces import Piece
+from rgbd_data.synth.pieces import Piece, Rest
 from rgbd_data.synth.projector import Projection, Stance, project, random_point
 from rgbd_data.synth.props import random_prop
 from rgbd_data.synth.scene import BODY, Scene
@@ -97,7 +97,7 @@ def _depth_range(distance_mm: float, wanted: Range | None) -> Range:
 
 def _part_body(rng: Random, placer: Settler | Hoverer, projection: Projection) -> tuple[Any, ...] | None:
     piece, rest = projection.piece, projection.rest
-    if (stance := placer.settle(projection.stance, rest.box_mm)) is None:
+    if (stance := placer.settle(projection.stance, rest)) is None:
         return None
     rotation, position = stance.body_pose(rest)
     material = part_material(rng, piece.part.material, piece.texture, piece.size_mm)
@@ -113,7 +113,8 @@ def _distractor(
     tilt = rng.uniform(0, math.pi) if isinstance(placer, Hoverer) else 0
     rotation = turn(tilt) @ frame_about(background.up) @ turn(rng.uniform(0, 2 * math.pi))
     start = Stance(rotation, random_point(rng, background, distance_mm, settings))
-    if (stance := placer.settle(start, np.array(extents), steps=30)) is None:
+    rest = Rest(np.eye(3), np.array((0, 0, extents[2] / 2)), np.array(extents))
+    if (stance := placer.settle(start, rest, steps=30)) is None:
         return None
-    position = stance.base_mm + stance.rotation[:, 2] * (extents[2] / 2)
-    return SHAPES[shape], stance.rotation, extents, position, True, material
+    rotation, position = stance.body_pose(rest)
+    return SHAPES[shape], rotation, extents, position, True, material

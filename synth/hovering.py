@@ -6,6 +6,7 @@ from random import Random
 import numpy as np
 
 from rgbd_data.synth.backgrounds.background import Background
+from rgbd_data.synth.pieces import Rest
 from rgbd_data.synth.projector import Stance, random_point
 from rgbd_data.synth.settings import Range, Settings
 
@@ -19,9 +20,9 @@ class Hoverer:
         self._rng, self._background, self._settings, self._depth_mm = rng, background, settings, depth_mm
         self._spheres: list[tuple[list[float], float]] = []
 
-    def settle(self, stance: Stance, box_mm: np.ndarray, steps: int = _TRIES) -> Stance | None:
+    def settle(self, stance: Stance, rest: Rest, steps: int = _TRIES) -> Stance | None:
         """The stance moved along its ray, or to another ray where that one has no room."""
-        radius, aim = math.hypot(*box_mm) / 2, stance.base_mm
+        radius, aim = rest.radius_mm, stance.base_mm
         for _ in range(steps):
             z = min(aim[2], self._nearest_mm(aim, radius) - radius) - 2 * radius * self._rng.uniform(
                 *self._settings.z
@@ -31,7 +32,7 @@ class Hoverer:
             apart = all(math.dist(centre, other) > radius + reach for other, reach in self._spheres)
             if apart and z >= max(self._depth_mm[0], 1.5 * radius):
                 self._spheres.append((centre, radius))
-                return Stance(stance.rotation, centre - stance.rotation[:, 2] * box_mm[2] / 2)
+                return Stance(stance.rotation, centre - stance.rotation @ rest.origin_mm)
             aim = random_point(self._rng, self._background, stance.base_mm[2], self._settings)
         return None
 

@@ -1,15 +1,20 @@
 """Masks, boxes and poses, read from a rendered frame."""
 
+import math
+
 import numba
 import numpy as np
 import pycocotools.mask
 
-from rgbd_data.sample import Instance, Pose, Rle
+from rgbd_data.camera import Camera
+from rgbd_data.sample import Box, Instance, Pose, Rle
+from rgbd_data.synth.cad.part import Part
 from rgbd_data.synth.composing import Composition
+from rgbd_data.synth.render.drawlist import MAX_ERROR_PX
 from rgbd_data.synth.scene import Frame
 
 
-def read_labels(frame: Frame, composition: Composition) -> list[Instance]:
+def read_labels(frame: Frame, composition: Composition, camera: Camera) -> list[Instance]:
     """An instance for each labelled part that shows."""
     instances, parts = [], composition.parts
     bounds = _silhouette_bounds(frame.silhouettes, len(parts))
@@ -23,18 +28,73 @@ def read_labels(frame: Frame, composition: Composition) -> list[Instance]:
         rotation = composition.movable["rotation"][body].round(
             12
         )  # a CAD origin may lie kilometres from the part
-        t = composition.movable["position"][body] - rotation @ part.centre_mm
+        position = composition.movable["position"][body]
+        t = position - rotation @ part.centre_mm
         instance = Instance(
             label=part.label,
             box_xyxy=visible_box,
             mask=_compress(seen, frame.owner.shape),
-            amodal_box_xyxy=box,
+            amodal_box_xyxy=_with_thin_ends(box, part, rotation, position, camera),
             amodal_mask=_compress(whole, frame.owner.shape),
             visible_fraction=round(int(seen[1::2].sum()) / int(whole[1::2].sum()), 6),
             pose=Pose(part.model, part.to_mm, rotation.ravel().tolist(), t.round(5).tolist()),
         )
         instances.append(instance)
     return instances
+
+
+def _with_thin_ends(box: Box, part: Part, rotation: np.ndarray, position: np.ndarray, camera: Camera) -> Box:
+    """A tip or a wire can slip between pixel centres. Grow the box until it ends within a pixel of them."""
+    nearest_mm = position[2] - math.hypot(*part.extents_mm) / 2
+    allowed_mm = max(MAX_ERROR_PX * nearest_mm / max(camera.fx, camera.fy), 0)
+    mesh = next(level for level in reversed(part.levels) if level.error_mm <= allowed_mm)
+    intrinsics = (camera.fx, camera.fy, camera.cx + 0.5, camera.cy + 0.5)
+    x0, y0, x1, y1 = _outline_bounds(
+        mesh.vertices, mesh.faces, rotation, position, intrinsics, camera.width, camera.height
+    )
+    return (
+        min(box[0], int(x0) + 1),
+        min(box[1], int(y0) + 1),
+        max(box[2], math.ceil(x1) - 1),
+        max(box[3], math.ceil(y1) - 1),
+    )
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _outline_bounds(
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    R: np.ndarray,
+    t: np.ndarray,
+    intrinsics: tuple[float, float, float, float],
+    width: int,
+    height: int,
+) -> Box:
+    """The extent of a mesh's projected edges, cut to the picture."""
+    fx, fy, cx, cy = intrinsics
+    u, v = np.empty(len(vertices)), np.empty(len(vertices))
+    for i in range(len(vertices)):
+        x, y, z = vertices[i, 0], vertices[i, 1], vertices[i, 2]
+        w = 1 / (R[2, 0] * x + R[2, 1] * y + R[2, 2] * z + t[2])
+        u[i] = (R[0, 0] * x + R[0, 1] * y + R[0, 2] * z + t[0]) * w * fx + cx
+        v[i] = (R[1, 0] * x + R[1, 1] * y + R[1, 2] * z + t[1]) * w * fy + cy
+    if min(u.min(), v.min(), width - u.max(), height - v.max()) >= 0:
+        return u.min(), v.min(), u.max(), v.max()
+    x0, y0, x1, y1 = float(width), float(height), 0.0, 0.0
+    for face in range(len(faces)):
+        for corner in range(3):
+            a, b = faces[face, corner], faces[face, corner - 1]
+            du, dv = u[b] - u[a] + 1e-12, v[b] - v[a] + 1e-12
+            left, right, top, bottom = -u[a] / du, (width - u[a]) / du, -v[a] / dv, (height - v[a]) / dv
+            enters, leaves = (
+                max(min(left, right), min(top, bottom), 0.0),
+                min(max(left, right), max(top, bottom), 1.0),
+            )
+            if enters <= leaves:
+                for share in (enters, leaves):
+                    x, y = u[a] + share * du, v[a] + share * dv
+                    x0, y0, x1, y1 = min(x0, x), min(y0, y), max(x1, x), max(y1, y)
+    return x0, y0, x1, y1
 
 
 def _compress(counts: np.ndarray, size: tuple[int, ...]) -> Rle:

@@ -21,6 +21,11 @@ class Rest:
     origin_mm: np.ndarray  # (3,) the body's origin
     box_mm: np.ndarray  # (3,) extents of the box that holds the body
 
+    @property
+    def radius_mm(self) -> float:
+        """Of a sphere about the body's origin that holds the box."""
+        return math.hypot(*self.box_mm) / 2 + math.dist(self.origin_mm, (0, 0, self.box_mm[2] / 2))
+
 
 @dataclass(frozen=True)
 class Piece:

@@ -85,7 +85,7 @@ class Generator:
             depth, kind = (
                 (next(estimates), "relative") if self._estimate else self._depth(index, composition, frame)
             )
-            yield Generated(index, frame.rgb, depth, kind, read_labels(frame, composition))
+            yield Generated(index, frame.rgb, depth, kind, read_labels(frame, composition, self.job.camera))
 
     def compose(self, block: range) -> list[Composition]:
         """Background, projector, ST-GAN, settling. Parts that find no room try again, from farther away."""

@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 from rgbd_data.synth.backgrounds.background import Background
+from rgbd_data.synth.pieces import Rest
 from rgbd_data.synth.projector import Stance
 from rgbd_data.synth.settings import Range
 
@@ -25,14 +26,14 @@ class Settler:
         self._intrinsics = (camera.fx, camera.fy, camera.cx, camera.cy)
         self._window = (*(f * camera.width - 0.5 for f in x), *(f * camera.height - 0.5 for f in y))
         self._depth_mm = (float(depth_mm[0]), float(depth_mm[1]))
-        self._boxes = np.empty((capacity + 1, 5, 3))  # rows: the three axes, the base, the extents
+        self._boxes = np.empty((capacity + 1, 6, 3))  # the three axes, base, extents and body's origin
         self._placed = 0
 
-    def settle(self, stance: Stance, box_mm: np.ndarray, steps: int = _SEARCH_STEPS) -> Stance | None:
+    def settle(self, stance: Stance, rest: Rest, steps: int = _SEARCH_STEPS) -> Stance | None:
         """The stance laid level on a support, or None where there is no room within `steps` tries."""
         background = self._background
         box = self._boxes[self._placed]
-        box[4] = box_mm
+        box[4], box[5] = rest.box_mm, rest.origin_mm
         if not _search(
             *(self._boxes, self._placed, stance.rotation, stance.base_mm, steps),
             *(background.support, background.inverse_depth, background.planes),
@@ -45,7 +46,8 @@ class Settler:
 
 def footing(background: Background, stance: Stance, box_mm: np.ndarray) -> Stance | None:
     """The stance laid level just where its ray meets the background, if all its footprint is on a support."""
-    return Settler(background, 0, (0, 1), (0, 1), (0, math.inf)).settle(stance, box_mm * (1, 1, 0), steps=1)
+    flat = Rest(np.eye(3), np.zeros(3), box_mm * (1, 1, 0))
+    return Settler(background, 0, (0, 1), (0, 1), (0, math.inf)).settle(stance, flat, steps=1)
 
 
 @numba.njit(cache=True, error_model="numpy")
@@ -83,7 +85,7 @@ def _search(
         z = -planes[k, 3] / (planes[k, 0] * x + planes[k, 1] * y + planes[k, 2])
         box[3, 0], box[3, 1], box[3, 2] = x * z, y * z, z
         if (
-            depth_mm[0] <= z + box[2, 2] * box[4, 2] / 2 <= depth_mm[1]
+            depth_mm[0] <= z + _dot(box[:3, 2], box[5]) <= depth_mm[1]
             and not _collides(boxes, placed)
             and _stands_clear(box, k, support, inverse_depth, intrinsics)
         ):

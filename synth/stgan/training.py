@@ -25,7 +25,9 @@ _BATCH, _ADVERSARIAL_BATCH = 64, 32
 _REGRESSION_RATE, _GENERATOR_RATE, _CRITIC_RATE = 1.5e-3, 2e-5, 5e-4
 _CRITIC_STEPS = 2
 _GRADIENT_PENALTY = 10
-_UPDATE_PENALTY = 0.3
+_UPDATE_PENALTY = (
+    0.02  # the original 0.3 suits a critic that sees 19 times the pixels; here it undoes the warp
+)
 _HOLD_OUT_EVERY = 4
 
 
@@ -113,12 +115,13 @@ def train_adversarially(
         for _ in range(_CRITIC_STEPS):
             batch = examples.batch(_ADVERSARIAL_BATCH)
             with torch.no_grad():
-                real, fake = (
-                    batch.composite(batch.remedy),
-                    batch.composite(generator(*batch.inputs(), stages=stage + 1)[0]),
-                )
+                p, _ = generator(*batch.inputs(), stages=stage + 1)
+                p[::2] *= torch.rand(
+                    len(p) // 2, 1
+                )  # half-corrected fakes keep plain faults in the critic's view
+                real, fake = batch.composite(batch.remedy), batch.composite(p)
             _descend(critic_optimiser, critic_loss(critic, real, fake))
-        if stage or step >= steps // 4:  # a new critic has nothing to teach yet
+        if stage or step >= steps // 2:  # a new critic has nothing to teach yet
             batch = examples.batch(_ADVERSARIAL_BATCH)
             p, update = generator(*batch.inputs(), stages=stage + 1)
             _descend(
