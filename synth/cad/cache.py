@@ -16,7 +16,7 @@ from rgbd_data.files import cache_folder, file_hash, replacing
 from rgbd_data.synth.cad.part import Mesh, Part
 from rgbd_data.synth.cad.source import Source, text_hash
 
-VERSION = 8  # raise it with any change to what a file loads as
+VERSION = 10  # raise it with any change to what a file loads as
 _VERTEX_ARRAYS = ("vertices", "normals", "colours", "uv")
 _PART_ARRAYS = ("centre_mm", "extents_mm", "rest_up", "rest_probability")
 _PART_FACTS = ("to_mm", "unit_source", "coloured", "material")

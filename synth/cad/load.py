@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 _FORMATS = "STL, OBJ, PLY, OFF, GLB, glTF, DAE, 3MF or STEP"
 # What CAD programs save by themselves. Left unmentioned, such a file would be a class that goes missing.
 _UNREAD_SUFFIXES = (".sldprt", ".sldasm", ".ipt", ".f3d", ".fcstd", ".catpart", ".igs", ".iges", ".fbx")
+_BYTES_PER_CORE = 30_000_000  # of files in hand at once; each takes up to 50 times its size in memory
 
 Loaded = tuple[Part, list[str]]  # with its warnings
 
@@ -84,8 +85,10 @@ def _prepare_all(entries: list[Entry]) -> dict[str, Loaded | InputError]:
     from rgbd_data.synth.cad.prepare import prepare_part
 
     results: dict[str, Loaded | InputError] = {}
-    largest_first = sorted(entries, key=lambda entry: -entry.source.path.stat().st_size)
-    pool = ThreadPoolExecutor(usable_cores())
+    sizes = {entry: entry.source.path.stat().st_size for entry in entries}
+    largest_first = sorted(entries, key=lambda entry: -sizes[entry])
+    cores = usable_cores()
+    pool = ThreadPoolExecutor(max(1, min(cores, cores * _BYTES_PER_CORE // (1 + max(sizes.values())))))
     try:
         jobs = {pool.submit(prepare_part, entry): entry.source.model for entry in largest_first}
         for job in tqdm(as_completed(jobs), "Preparing CAD files", len(jobs), leave=False, unit="file"):

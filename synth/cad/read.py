@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import logging
 import re
 import threading
 from collections.abc import Sequence
@@ -20,6 +21,9 @@ from rgbd_data.errors import InputError
 from rgbd_data.synth.cad.look import Piece
 from rgbd_data.synth.cad.source import Source
 from rgbd_data.synth.cad.threemf import XML_OPTIONS, read_3mf
+
+# trimesh logs a traceback for a missing texture, which is reported here in one line.
+logging.getLogger("trimesh").addHandler(logging.NullHandler())
 
 _OPEN_CASCADE = threading.Lock()  # its STEP reader keeps global state
 _STEP = ("step", "stp")
@@ -115,9 +119,15 @@ def _as_utf8(text: bytes) -> bytes:
 
 
 def _load_scene(source: Source, kind: str, model: Model, side_files: _SideFiles) -> trimesh.Scene:
-    stream = io.BytesIO(_mend(source.path.read_bytes(), kind, model))
+    data = _mend(source.path.read_bytes(), kind, model)
+    if kind == "ply" and re.search(rb"element face.*\n(property.*\n)*property \w+ red", data[:4096]):
+        # Given both, trimesh keeps the vertices' colours, which may be blanks beside the faces' real ones.
+        fields = trimesh.exchange.ply.load_ply(io.BytesIO(data), resolver=side_files)
+        colours = fields.get("vertex_colors")
+        if "faces" in fields and colours is not None and (colours == colours[0]).all():
+            return trimesh.Scene(trimesh.Trimesh(**fields | {"vertex_colors": None}, process=False))
     with _OPEN_CASCADE if kind in _STEP else nullcontext():
-        return trimesh.load_scene(stream, file_type=kind, resolver=side_files, process=False)
+        return trimesh.load_scene(io.BytesIO(data), file_type=kind, resolver=side_files, process=False)
 
 
 def _mend(data: bytes, kind: str, model: Model) -> bytes:

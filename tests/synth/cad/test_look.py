@@ -45,6 +45,17 @@ def test_face_colours_stay_sharp(load, block, colour_at):
     assert [colour_at(part, point) for point in [(519, -291, 75), (520, -291, 74)]] == [RED, BLUE]
 
 
+def test_face_colours_win_over_blank_vertex_colours(load, colour_at):
+    rgb = "".join(f"property uchar {name}\n" for name in ("red", "green", "blue"))
+    xyz = "".join(f"property float {name}\n" for name in "xyz")
+    rows = "".join(f"{x} {y} 0 255 255 255\n" for x, y in [(0, 0), (9, 0), (9, 9), (0, 9)])
+    part = load(
+        f"ply\nformat ascii 1.0\nelement vertex 4\n{xyz}{rgb}element face 2\n"
+        f"property list uchar int vertex_indices\n{rgb}end_header\n{rows}3 0 1 2 255 0 0\n3 0 2 3 0 0 255\n"
+    )
+    assert [colour_at(part, point) for point in [(8, 1, 0), (1, 8, 0)]] == [RED, BLUE]
+
+
 def test_mtl_colours_are_kept(load, tmp_path, colour_at):
     (tmp_path / "a.mtl").write_bytes(b"\xef\xbb\xbfnewmtl r\xc3\xb6d\r\nKd 1 0 0\r\nnewmtl b\r\nKd 0 0 1\r\n")
     text = "mtllib a.mtl\nv 0 0 0\nv 9 0 0\nv 9 9 0\nv 0 9 0\nusemtl röd\nf 1 2 3\nusemtl b\nf 1 3 4\n"
