@@ -89,6 +89,19 @@ class _HeadInStrips(nn.Module):
         return torch.cat(strips, 2)
 
 
+class _LinearAsConvolution(nn.Linear):
+    """On a CPU, PyTorch's 1x1 convolution is faster than its matrix product."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__(layer.in_features, layer.out_features, device="meta")
+        self.weight, self.bias = layer.weight, layer.bias
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        column = tokens.reshape(1, -1, 1, self.in_features).permute(0, 3, 1, 2)
+        result = F.conv2d(column, self.weight[:, :, None, None], self.bias)
+        return result.permute(0, 2, 3, 1).reshape(*tokens.shape[:-1], self.out_features)
+
+
 def _float32_attention(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **options: Any
 ) -> tuple[Tensor, None]:
@@ -106,6 +119,8 @@ def _rewrite(module: nn.Module, on_cpu: bool) -> None:
             setattr(module, name, _standardised_once(child))
         elif isinstance(child, BitGroupNormActivation) and isinstance(child.activation, nn.ReLU):
             child.activation.inplace = True
+        elif type(child) is nn.Linear and on_cpu:
+            setattr(module, name, _LinearAsConvolution(child))
         elif isinstance(child, DPTFeatureFusionLayer):
             setattr(module, name, _FusionLayer(child))
         elif isinstance(child, DPTDepthEstimationHead) and on_cpu:

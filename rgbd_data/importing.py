@@ -98,7 +98,8 @@ def write_dataset(
             log.warning("Skipped %s: %s", *skipped)
         if not spool.count:
             wanted = FORMATS.get(recipe.get("import", ""), "labels")
-            raise InputError(f"{source.path}: holds no usable photo with {wanted}")
+            first = "; {}: {}".format(*source.skipped[0]) if source.skipped else ""
+            raise InputError(f"{source.path}: holds no usable photo with {wanted}{first}")
         recipe = recipe | {
             "depth": depth and depth.recipe,
             "inputs": spool.digest.hexdigest(),

@@ -132,6 +132,29 @@ def test_weights_with_no_depth_head_are_refused_and_change_the_digest(model_copy
         DepthEstimator(model_copy)
 
 
+def test_a_hub_copy_in_the_old_layout_is_fetched_and_gives_the_same_depth(
+    model_copy, tiny_depth_model, pictures, tmp_path, monkeypatch
+):
+    """DPT-hybrid is published with pickled weights and a feature extractor's settings."""
+    torch.save(load_file(tiny_depth_model / "model.safetensors"), model_copy / "pytorch_model.bin")
+    (model_copy / "model.safetensors").unlink()
+    settings = '{"feature_extractor_type": "DPTFeatureExtractor", "size": 96, "resample": 2}'
+    (model_copy / "preprocessor_config.json").write_text(settings)
+    (snapshot := tmp_path / "snapshot").mkdir()
+
+    def fetch(model, allow_patterns):
+        for pattern in allow_patterns:
+            for path in model_copy.glob(pattern):
+                shutil.copy(path, snapshot)
+        return snapshot
+
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url, timeout: None)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", fetch)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda model, name: fetch(model, [name]))
+    (fetched,), (local,) = (DepthEstimator(model)(pictures[:1]) for model in ("nobody/old", tiny_depth_model))
+    assert np.array_equal(fetched, local)
+
+
 def test_cut_or_absent_weights_are_refused(model_copy):
     (model_copy / "model.safetensors").write_bytes(b"cut")
     with pytest.raises(InputError, match="cannot be loaded"):

@@ -22,7 +22,7 @@ from rgbd_data.errors import InputError
 
 FORMATS = {
     "coco": "COCO JSON",
-    "labelme": "labelme or X-AnyLabeling JSON, and MIT LabelMe XML",
+    "labelme": "labelme JSON or MIT LabelMe XML",
     "nyu": "NYU Depth v2",
     "sunrgbd": "SUN RGB-D",
     "voc": "Pascal VOC XML",

@@ -84,11 +84,13 @@ def find_lists(source: Source) -> Lists:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             found.setdefault(_kind(_columns(file.readline(4096))), []).append(path)
     found["hierarchy"] = [path for path in source.files({".json"}) if "hierarchy" in path.name.lower()]
+    for path in found.get(None, []):
+        log.warning(
+            "%s: not read, as its first line lacks Open Images' column names, with commas between", path
+        )
     for kind, name in (("boxes", _BOXES.format(_SPLITS[0])), ("names", _NAMES), ("hierarchy", _HIERARCHY)):
         if not found.get(kind):
-            raise InputError(
-                f"{source.path}: has no list of Open Images' {kind}; put there {_LISTS_URL}{name}"
-            )
+            raise InputError(f"{source.path}: has no list of {kind}; put there {_LISTS_URL}{name}")
     return Lists(
         found["hierarchy"][0], *(found.get(kind, []) for kind in ("names", "boxes", "credits", "checks"))
     )
@@ -101,7 +103,13 @@ def _columns(line: str) -> list[str]:
 def _kind(columns: list[str]) -> str | None:
     if "ImageID" not in columns:
         return "names" if columns and (columns[0].startswith("/m/") or "DisplayName" in columns) else None
-    marks = {"XMin": "boxes", "License": "credits", "Confidence": "checks"}
+    marks = {
+        "XMin": "boxes",
+        "XMin1": "relationships",
+        "MaskPath": "masks",
+        "License": "credits",
+        "Confidence": "checks",
+    }
     return next((kind for mark, kind in marks.items() if mark in columns), None)
 
 
