@@ -16,7 +16,7 @@ _CAD = click.option(
 
 
 def _setting(name: str, metavar: str, help: str, default: str | None = None) -> Callable[[Any], Any]:
-    """An option that `Settings` parses. It stays unset unless given, so that --config and --recipe can set it."""
+    """An option that `Settings` parses. It stays unset unless given, to leave room for --config."""
 
     def check(context: click.Context, option: click.Parameter, value: str | None) -> Any:
         try:
@@ -96,9 +96,8 @@ def synth(**options: Any) -> None:
         click.echo("\nStopped. The same command resumes.", err=True)
         raise SystemExit(130) from None
     rate = f"{summary.made:,} made in {summary.seconds:.1f} s, {summary.made / summary.seconds:.1f} a second"
-    click.echo(
-        f"{summary.samples:,} samples in {summary.dataset.root} ({rate if summary.made else 'all were there'})"
-    )
+    work = rate if summary.made else "all were there"
+    click.echo(f"{summary.samples:,} samples in {summary.dataset.root} ({work})")
     width = max(map(len, summary.boxes))
     for name, count in summary.boxes.items():
         click.echo(f"  {name:{width}}  {count:>9,} boxes")
@@ -112,7 +111,7 @@ def synth(**options: Any) -> None:
 @click.option("--out", type=_PATH, default="compositor.safetensors", show_default=True, metavar="FILE")
 @click.option("--stages", type=int, metavar="N", help="Warps in the chain.  [default: 2]")
 @click.option(
-    "--steps", type=click.IntRange(min=0), metavar="N", help="Regression steps a stage.  [default: 8000]"
+    "--steps", type=click.IntRange(min=0), metavar="N", help="Regression steps a stage.  [default: 5000]"
 )
 @click.option(
     "--adversarial-steps",

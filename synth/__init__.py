@@ -1,19 +1,21 @@
 """Labelled RGB-D pictures from CAD files. `pipeline.py` calls the stages in order.
 
-`generate` and `train_compositor` are imported on first use, so that the command line starts at once.
+The public names are imported on first use, so that the command line starts at once.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rgbd_data.synth.run import Summary, generate
+    from rgbd_data.synth.run import generate
     from rgbd_data.synth.stgan.training import train_compositor
+    from rgbd_data.synth.stream import SampleStream
 
-__all__ = ["Summary", "generate", "train_compositor"]
+__all__ = ["SampleStream", "generate", "train_compositor"]
+_HOMES = {"SampleStream": ".stream", "generate": ".run", "train_compositor": ".stgan.training"}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(name)
-    return getattr(import_module(".stgan.training" if name == "train_compositor" else ".run", __name__), name)
+    return getattr(import_module(_HOMES[name], __name__), name)

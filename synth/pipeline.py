@@ -24,6 +24,7 @@ from rgbd_data.synth.stock import take_stock
 
 SPLITS = ("train", "val")
 _VAL_EVERY = 10
+_BLOCK_PIXELS = 16 * 416 * 416
 _BACKGROUND_TRIES = 8
 _STEP_BACK = 1.12
 _SENSOR_WORKS_AT_MM = 1000
@@ -44,6 +45,13 @@ def split_of(index: int) -> tuple[str, int]:
     """A sample's split, and its place there."""
     earlier, place = divmod(index, _VAL_EVERY)
     return ("val", earlier) if place == _VAL_EVERY - 1 else ("train", index - earlier)
+
+
+def block_size(job: Job) -> int:
+    """Samples are made in fixed blocks, so that the networks always see the same batches."""
+    if job.depth_model and job.device == "cpu":
+        return 2
+    return min(max(_BLOCK_PIXELS // (job.camera.width * job.camera.height), 1), 16)
 
 
 def background_sources(job: Job, library: Library) -> dict[str, Backgrounds]:
@@ -78,13 +86,13 @@ class Generator:
         """Compose, render, take depth, label. The networks see the block as one batch."""
         compositions = self.compose(block)
         frames = self._renderer.render_all([composition.scene() for composition in compositions])
+        estimates = None
         if self._estimate:
             batch = list(frames)
             frames, estimates = iter(batch), iter(self._estimate([frame.rgb for frame in batch]))
         for index, composition, frame in zip(block, compositions, frames, strict=True):
-            depth, kind = (
-                (next(estimates), "relative") if self._estimate else self._depth(index, composition, frame)
-            )
+            depth = next(estimates) if estimates else self._depth(index, composition, frame)
+            kind: DepthKind = "metric" if composition.background.metric and not estimates else "relative"
             yield Generated(index, frame.rgb, depth, kind, read_labels(frame, composition, self.job.camera))
 
     def compose(self, block: range) -> list[Composition]:
@@ -109,19 +117,19 @@ class Generator:
             }
         return list(best.values())
 
-    def _depth(self, index: int, composition: Composition, frame: Frame) -> tuple[np.ndarray, DepthKind]:
+    def _depth(self, index: int, composition: Composition, frame: Frame) -> np.ndarray:
         settings = self.job.settings
         if not composition.background.metric:
-            return quantise_relative(frame.inverse_depth), "relative"
+            return quantise_relative(frame.inverse_depth)
         depth_mm = _whole_millimetres(frame.inverse_depth)
         if settings.sensor != "none":
             rng = np.random.default_rng(Random(f"{settings.seed} {index} sensor").getrandbits(64))
             scale = 1 if settings.distance else composition.background.scale / _SENSOR_WORKS_AT_MM
             depth_mm = add_sensor_noise(depth_mm, self.job.camera.fx, settings.sensor, rng, scale)
-        return depth_mm, "metric"
+        return depth_mm
 
 
 @numba.vectorize(["uint16(float32)"], cache=True)
 def _whole_millimetres(inverse_depth: float) -> int:
-    z = np.float32(1) / max(inverse_depth, np.float32(1e-6)) + np.float32(0.5)
+    z = 1 / max(inverse_depth, 1e-6) + 0.5
     return int(z) if z < 65536 else 0

@@ -1,4 +1,4 @@
-"""The foreground projector: a first pose for each part, from azimuth, elevation, distance and six freedoms."""
+"""The foreground projector: a part's first pose, from azimuth, elevation, distance and six freedoms."""
 
 import math
 from dataclasses import dataclass

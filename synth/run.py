@@ -60,6 +60,8 @@ def generate(
         raise InputError(
             f"--n {n}: a set holds 1 to {MAX_SAMPLES:,} samples; make a larger job as several sets"
         )
+    if workers is not None and workers < 1:
+        raise InputError(f"--workers {workers}: must be 1 or more")
     settings = Settings.from_file(Path(config), **options) if config else Settings.of(**options)
     for source in filter(None, (cad, settings.backgrounds)):
         if out.resolve().is_relative_to(source.resolve()):

@@ -71,7 +71,7 @@ class Settings:
             given = dict.fromkeys(_TURNS, (-180.0, 180.0)) | given
         if given.get("depth", "render") != "render":
             given = {"background_depth": given["depth"]} | given
-        level = dict.fromkeys(_TURNS, (0.0, 0.0)) if given.get("placement") == "surface" else {}
+        level: dict[str, Any] = dict.fromkeys(_TURNS, (0, 0)) if given.get("placement") == "surface" else {}
         settings = cls(**level | given)
         if settings.sensor != "none" and settings.depth != "render":
             raise InputError(

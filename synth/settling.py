@@ -24,7 +24,9 @@ class Settler:
         camera = background.camera
         self._background = background
         self._intrinsics = (camera.fx, camera.fy, camera.cx, camera.cy)
-        self._window = (*(f * camera.width - 0.5 for f in x), *(f * camera.height - 0.5 for f in y))
+        left, right = (share * camera.width - 0.5 for share in x)
+        top, bottom = (share * camera.height - 0.5 for share in y)
+        self._window = (left, right, top, bottom)
         self._depth_mm = (float(depth_mm[0]), float(depth_mm[1]))
         self._boxes = np.empty((capacity + 1, 6, 3))  # the three axes, base, extents and body's origin
         self._placed = 0

@@ -19,21 +19,13 @@ from rgbd_data.errors import InputError
 from rgbd_data.images import encode_depth, encode_jpeg
 from rgbd_data.sample import Sample
 from rgbd_data.synth.job import Job
-from rgbd_data.synth.pipeline import Generated, Generator, split_of
+from rgbd_data.synth.pipeline import Generated, Generator, block_size, split_of
 from rgbd_data.writer import picture_path, write_picture
 
-_BLOCK_PIXELS = 16 * 416 * 416
 # With one thread, a network's sums are taken in one order, whatever the number of workers.
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
-
-
-def block_size(job: Job) -> int:
-    """Samples are made in fixed blocks, so that the networks always see the same batches."""
-    if job.depth_model and job.device == "cpu":
-        return 2
-    return min(max(_BLOCK_PIXELS // (job.camera.width * job.camera.height), 1), 16)
 
 
 def make_samples(

@@ -20,7 +20,7 @@ def preview_camera(camera: Camera) -> Camera:
 
 @dataclass(frozen=True)
 class Background:
-    """A source makes it with its main support at a depth of about 1; `at_distance` brings it to millimetres."""
+    """It starts with its main support at a depth of about 1; `at_distance` brings it to millimetres."""
 
     camera: Camera  # of the three previews
     rgb: np.ndarray  # (h, w, 3) uint8

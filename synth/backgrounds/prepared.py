@@ -18,7 +18,7 @@ from rgbd_data.errors import InputError
 from rgbd_data.files import cache_folder, file_hash, replacing
 from rgbd_data.images import encode_depth, encode_jpeg, read_depth, read_rgb
 from rgbd_data.machine import usable_cores
-from rgbd_data.synth.backgrounds.pairing import pair_pictures
+from rgbd_data.pairing import pair_pictures
 from rgbd_data.synth.backgrounds.supports import find_supports
 
 log = logging.getLogger(__name__)

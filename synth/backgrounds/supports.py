@@ -68,7 +68,8 @@ def _planes(
         close = np.abs(planes @ pixels[among].T - values[among]) < tolerance
         return close & (plane_normals(planes, camera)[0] @ normals[among].T > _ALIKE)
 
-    rng, free, found = np.random.default_rng(0), np.flatnonzero(values > 0), []
+    rng, free = np.random.default_rng(0), np.flatnonzero(values > 0)
+    found: list[tuple[np.ndarray, np.ndarray]] = []
     while len(found) < _MOST_PLANES and len(free) > max(_SMALLEST_SHARE * w.size, 3):
         guesses = local[rng.choice(free, _GUESSES)]
         plane = guesses[fits(guesses, free[::4]).sum(axis=1).argmax()]

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numba.cuda
 import numpy as np
-from numba import cuda
 
 from rgbd_data.camera import Camera
 from rgbd_data.synth.library import Library
@@ -15,6 +15,8 @@ from rgbd_data.synth.render.raster import depth_key, edge_functions, pixel_bound
 from rgbd_data.synth.render.screen import MARGIN, on_edge, openness_at, resolve_pixel, smoothed
 from rgbd_data.synth.render.shading import backdrop_surface, light_pixel, set_up_triangle, triangle_surface
 from rgbd_data.synth.scene import Frame, Scene
+
+cuda: Any = numba.cuda  # its type hints do not describe its use inside kernels
 
 
 class CudaRenderer:

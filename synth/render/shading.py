@@ -89,7 +89,7 @@ def backdrop_surface(rgb: np.ndarray, y: int, x: int) -> Surface:
 def light_pixel(
     surface: Surface, nearness: Any, openness: Any, y: int, x: int, view: Any, shadow: np.ndarray, side: int
 ) -> Any:
-    """The packed colour. A backdrop, where `nearness` is not positive, has its own light and only loses some."""
+    """The packed colour. A backdrop, where `nearness` is not positive, only loses some of its light."""
     albedo, normal, lights, to_ray = to_linear(surface[0]), unit(surface[1]), view["lights"], view["to_ray"]
     ray = f32(np.int32(x)) * to_ray[0] + to_ray[1], f32(y) * to_ray[2] + to_ray[3], f32(1)
     point = times(ray, f32(1) / max(abs(nearness), f32(1e-9)))

@@ -27,7 +27,7 @@ _WHOLE_TEXELS = 1 << 16  # added before rounding towards zero, so that negative 
 def corner_uv(
     draw: Any, positions: np.ndarray, attributes: np.ndarray, i: Any, j: Any, k: Any
 ) -> tuple[Vector, Vector]:
-    """u and v at three vertices: the mesh's own, or a pattern laid along the axis that the face looks down."""
+    """u and v at three vertices: the mesh's own, or a pattern cast along the face's nearest axis."""
     material = draw["material"]
     if material["repeats"] == 0:
         return (

@@ -1,4 +1,4 @@
-"""Applying ST-GAN's warp to a pose. Warping the pixels, as the original does, would falsify pose and depth."""
+"""Applying ST-GAN's warp to a pose. Warping pixels, as the original does, would falsify pose and depth."""
 
 import dataclasses
 import json
@@ -33,7 +33,7 @@ class Compositor:
             raise unusable(path, "its layers are those of another network") from error
         if not all(weight.isfinite().all() for weight in generator.parameters()):
             raise unusable(path, "some weights are not numbers")
-        return cls(generator.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
+        return cls(generator.to(memory_format=torch.channels_last))
 
     def save(self, path: Path, description: dict[str, Any]) -> None:
         description = {"format": FORMAT, "stages": len(self.generator.stages)} | description

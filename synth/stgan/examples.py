@@ -24,7 +24,7 @@ _WIDE = 56  # side of a stored background, which leaves room to shift the window
 _POOL = 3000
 _USES = 4  # of each resting part, with a new perturbation each time
 _SHIFT, _TURN, _DISTORTION = 0.4, 0.33, 0.03  # deviations of a perturbation, in sl(3)
-_JITTER = 0.2
+_JITTER = 0.07  # a crop pixel, so that resampling blurs the real and the fake alike
 _ELBOW_ROOM = 0.3  # around a real example, in part sizes: one at the very brink teaches a network to fall off
 _BARREN_SCENES = 500
 
@@ -52,12 +52,19 @@ class Batch(NamedTuple):
     def inputs(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         return self._background(self.window), self.silhouette, self.up, self.start
 
-    def composite(self, p: Tensor) -> Tensor:
-        """The part warped by p, in a crop at a random offset from it, so that its place there gives nothing away."""
-        to_source = homography(p)
-        centre = motion(to_source.detach())[0] + _JITTER * (2 * torch.rand(len(p), 2) - 1)
-        part = foreground(self.silhouette, self.up, self.start @ to_source @ translation(centre))
-        return torch.cat([self._background(self.window + centre), part], 1)
+    def composites(self, p: Tensor) -> tuple[Tensor, Tensor]:
+        """The real and the fake, which is warped by p, on one crop of the background.
+
+        The crop lies about halfway between them, so that a part's place in it gives nothing away.
+        """
+        warps = homography(self.remedy), homography(p)
+        centre = (motion(warps[0])[0] + motion(warps[1].detach())[0]) / 2
+        centre += _JITTER * (2 * torch.rand(len(p), 2) - 1)
+        background, shift = self._background(self.window + centre), translation(centre)
+        real, fake = (
+            foreground(self.silhouette, self.up, self.start @ to_source @ shift) for to_source in warps
+        )
+        return torch.cat([background, real], 1), torch.cat([background, fake], 1)
 
     def _background(self, centre: Tensor) -> Tensor:
         shrink = (SIDE - 1) / (_WIDE - 1)

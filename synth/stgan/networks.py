@@ -12,6 +12,7 @@ from rgbd_data.synth.stgan.warp import homography, motion, warp
 _CHANNELS = 10  # the background's six, then the foreground's four
 _WIDTHS = (16, 32, 48, 64)
 _HIDDEN = 128
+_SEAM_GAIN = 5
 
 
 def foreground(silhouette: Tensor, up: Tensor, to_source: Tensor | None = None) -> Tensor:
@@ -36,7 +37,7 @@ class Stage(nn.Module):
         self.hidden = nn.Linear((_WIDTHS[-1] + _CHANNELS) * (SIDE >> len(_WIDTHS)) ** 2, _HIDDEN)
         self.update = nn.Linear(_HIDDEN, 8)
         for layer in (*self.convs, self.hidden):
-            nn.init.kaiming_normal_(layer.weight)  # type: ignore[arg-type]
+            nn.init.kaiming_normal_(layer.weight)
         nn.init.zeros_(self.update.weight)
         nn.init.zeros_(self.update.bias)
 
@@ -89,4 +90,9 @@ class Critic(nn.Module):
         self.layers = nn.Sequential(*blocks, nn.Conv2d(_WIDTHS[-1], 1, 3, padding=1))
 
     def forward(self, composite: Tensor) -> Tensor:
+        background, opacity, paint = composite.split((6, 1, 3), 1)
+        seam = (
+            paint - opacity * background[:, 3:]
+        )  # what the part changes: nothing, if it lies level on a support
+        composite = torch.cat([background, opacity, _SEAM_GAIN * seam], 1)
         return self.layers(composite.contiguous(memory_format=torch.channels_last)).mean((1, 2, 3))

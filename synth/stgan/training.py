@@ -38,7 +38,7 @@ def train_compositor(
     backgrounds: str | Path | None = None,
     units: str | None = None,
     stages: int = 2,
-    steps: int = 8000,
+    steps: int = 5000,
     adversarial_steps: int = 1500,
     test_scenes: int = 1000,
     seed: int = 0,
@@ -119,13 +119,13 @@ def train_adversarially(
                 p[::2] *= torch.rand(
                     len(p) // 2, 1
                 )  # half-corrected fakes keep plain faults in the critic's view
-                real, fake = batch.composite(batch.remedy), batch.composite(p)
+                real, fake = batch.composites(p)
             _descend(critic_optimiser, critic_loss(critic, real, fake))
         if stage or step >= steps // 2:  # a new critic has nothing to teach yet
             batch = examples.batch(_ADVERSARIAL_BATCH)
             p, update = generator(*batch.inputs(), stages=stage + 1)
             _descend(
-                optimiser, (_UPDATE_PENALTY * update.square().sum(1) - critic(batch.composite(p))).mean()
+                optimiser, (_UPDATE_PENALTY * update.square().sum(1) - critic(batch.composites(p)[1])).mean()
             )
             average.update_parameters(network)
     network.load_state_dict(average.module.state_dict())

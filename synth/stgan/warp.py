@@ -28,7 +28,7 @@ def warp(pictures: Tensor, to_source: Tensor, side: int) -> Tensor:
 
 
 def motion(to_source: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Where a warp takes the source's centre, (N, 2), and by what angle and scale it turns and grows it there."""
+    """Where a warp takes the source's centre, (N, 2), and by how much it turns and grows it there."""
     rows = to_source.unbind(1)
     centre = torch.linalg.cross(rows[0], rows[1])  # the one point whose source is (0, 0)
     centre = centre / centre[:, 2:]

@@ -20,7 +20,7 @@ def models():
 
 @pytest.fixture(scope="session")
 def blocks(tmp_path_factory):
-    """Parts that the shipped ST-GAN never saw: far from their origins, one in metres, one with a sharp tip."""
+    """Parts that the shipped ST-GAN never saw: far from their origins, one in metres, one sharp."""
     folder = tmp_path_factory.mktemp("blocks")
     foot = trimesh.creation.box((90, 30, 12))
     post = trimesh.creation.box((14, 30, 50)).apply_translation((38, 0, 31))

@@ -4,7 +4,7 @@ import pytest
 
 from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
-from rgbd_data.synth.backgrounds.pairing import pair_pictures
+from rgbd_data.pairing import pair_pictures
 from rgbd_data.synth.backgrounds.supports import find_supports, plane_normals
 
 CAMERA = Camera.from_field_of_view(60, 320, 240)
@@ -12,7 +12,7 @@ UP = np.array((0, -np.cos(0.7), -np.sin(0.7)))
 
 
 def room():
-    """Noisy depth of a floor 600 mm below the camera and a wall beyond it, with a hole; and the floor's mask."""
+    """Noisy depth, with a hole, of a wall and a floor 600 mm below the camera; and the floor's mask."""
     floor, wall = -(CAMERA.rays() @ UP) / 600, CAMERA.rays() @ (0, UP[2], -UP[1]) / 1100
     inverse = np.maximum(floor, wall) + np.random.default_rng(0).normal(0, 2e-6, floor.shape)
     depth = (1 / inverse).round().astype(np.uint16)

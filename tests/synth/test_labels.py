@@ -16,7 +16,7 @@ from rgbd_data.synth.labels import _compress, _run_lengths, _silhouette_bounds
 
 
 def outline_box(pixels, width, height):
-    """The extent of the triangles' edges and the picture's corners, where they overlap, in edge coordinates."""
+    """The extent of the part of the triangles that lies inside the picture."""
     starts, ends = pixels.reshape(-1, 2), np.roll(pixels, 1, axis=1).reshape(-1, 2)
     points = [starts]
     with np.errstate(all="ignore"):
