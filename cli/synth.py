@@ -64,7 +64,9 @@ _BACKGROUNDS = _setting("backgrounds", "DIR", "RGB-D frames or plain photos.", "
 @_setting("roll", "MIN:MAX", "Turn about the line of sight; only floating parts keep it.")
 @_setting("pitch", "MIN:MAX", "Turn about the camera's x axis; likewise.")
 @_setting("yaw", "MIN:MAX", "Turn about the camera's y axis; likewise.")
-@_setting("placement", "", "ST-GAN then settling; settling alone; or floating, turned any way.")
+@_setting(
+    "placement", "", "ST-GAN then settling; settling alone; piled in a bin; or floating, turned any way."
+)
 @_setting("compositor", "FILE", "ST-GAN weights from train-compositor.", "the shipped ones")
 @_setting(
     "depth", "render|MODEL", "The z-buffer; or dpt-hybrid, depth-anything-v2, a Hugging Face id or a folder."

@@ -11,6 +11,7 @@ import numpy as np
 from rgbd_data.synth.backgrounds.background import Background
 from rgbd_data.synth.cad.part import Part
 from rgbd_data.synth.geometry import frame_about, turn
+from rgbd_data.synth.heaping import Heaper
 from rgbd_data.synth.hovering import Hoverer
 from rgbd_data.synth.materials import part_material
 from rgbd_data.synth.pieces import Piece, Rest
@@ -72,12 +73,24 @@ def draft(
 def settle(rng: Random, draft: Draft, settings: Settings) -> Composition:
     """Parts that find no room are left out."""
     background, depth_mm = draft.background, _depth_range(draft.distance_mm, settings.distance)
+    if settings.placement == "heap" and not _floats(background, settings):
+        heaper = Heaper(rng, background, depth_mm)
+        falling = rng.sample(draft.projections, len(draft.projections))
+        placed = [(p.piece.part, _part_body(rng, p, stance)) for p in falling if (stance := heaper.drop(p))]
+        return Composition(
+            np.array([body for _, body in placed], BODY), [part for part, _ in placed], background
+        )
+
     placer: Settler | Hoverer = (
         Hoverer(rng, background, settings, depth_mm)
         if _floats(background, settings)
         else Settler(background, len(draft.projections) + _DISTRACTORS[1], settings.x, settings.y, depth_mm)
     )
-    placed = [(p.piece.part, body) for p in draft.projections if (body := _part_body(rng, placer, p))]
+    placed = [
+        (p.piece.part, _part_body(rng, p, stance))
+        for p in draft.projections
+        if (stance := placer.settle(p.stance, p.rest))
+    ]
     count = rng.randint(*_DISTRACTORS)
     distractors = (_distractor(rng, placer, background, draft.distance_mm, settings) for _ in range(count))
     movable = np.array([*(body for _, body in placed), *filter(None, distractors)], BODY)
@@ -95,11 +108,8 @@ def _depth_range(distance_mm: float, wanted: Range | None) -> Range:
     return wanted[0] / slack, wanted[1] * slack
 
 
-def _part_body(rng: Random, placer: Settler | Hoverer, projection: Projection) -> tuple[Any, ...] | None:
-    piece, rest = projection.piece, projection.rest
-    if (stance := placer.settle(projection.stance, rest)) is None:
-        return None
-    rotation, position = stance.body_pose(rest)
+def _part_body(rng: Random, projection: Projection, stance: Stance) -> tuple[Any, ...]:
+    piece, (rotation, position) = projection.piece, stance.body_pose(projection.rest)
     material = part_material(rng, piece.part.material, piece.texture, piece.size_mm)
     return piece.shape, rotation, (1, 1, 1), position, True, material
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from rgbd_data.camera import Camera
 from rgbd_data.synth.pieces import Piece
-from rgbd_data.synth.settings import MAX_DISTANCE_MM, Range
+from rgbd_data.synth.settings import MAX_DISTANCE_MM, Range, Settings
 
 # Shares of the picture's side, and of its area.
 _LEAD_SIZE = (0.13, 0.36)
 _LARGEST_SIZE = 0.6
-_COVERED = 0.2
+_COVERED, _COVERED_BY_HEAP = 0.2, 0.6
 _SIZE_RATIO_TYPICAL, _SIZE_RATIO_MOST = 2.2, 5
 _FARTHEST_MM = 0.6 * MAX_DISTANCE_MM  # leaves room for parts behind the middle of the picture
 
@@ -30,10 +30,10 @@ def fits_picture(size_mm: float, camera: Camera, distance: Range | None) -> bool
 
 
 class Framing:
-    def __init__(
-        self, pieces: Sequence[Piece], camera: Camera, objects: Range, distance: Range | None
-    ) -> None:
-        self._pieces, self._objects, self._distance = pieces, objects, distance
+    def __init__(self, pieces: Sequence[Piece], camera: Camera, settings: Settings) -> None:
+        distance = settings.distance
+        self._pieces, self._objects, self._distance = pieces, settings.objects, distance
+        self._covered = _COVERED_BY_HEAP if settings.placement == "heap" else _COVERED
         self.farthest_mm = distance[1] if distance else _FARTHEST_MM
         self._sides_per_mm = math.sqrt(camera.fx * camera.fy / (camera.width * camera.height))  # at z = 1 mm
         _, classes = np.unique([piece.part.label for piece in pieces], return_inverse=True)
@@ -52,7 +52,7 @@ class Framing:
         cast = [self._pieces[lead], *rng.choices(self._pieces, cum_weights=self._company[lead], k=count - 1)]
         area_mm2 = sum(piece.rests[0].box_mm[0] * piece.rests[0].box_mm[1] for piece in cast)
         largest_mm = max(piece.size_mm for piece in cast)
-        roomy_mm = self._sides_per_mm * max(largest_mm / _LARGEST_SIZE, math.sqrt(area_mm2 / _COVERED))
+        roomy_mm = self._sides_per_mm * max(largest_mm / _LARGEST_SIZE, math.sqrt(area_mm2 / self._covered))
         if self._distance:
             near, far = self._distance
             return cast[:count], _log_uniform(rng, min(max(near, 0.7 * roomy_mm), far), far)

@@ -10,7 +10,7 @@ import numpy as np
 from rgbd_data.synth.cad.part import Part
 from rgbd_data.synth.geometry import frame_about, turn
 
-_SURFACE_POINTS = 300
+_SURFACE_POINTS = 5000
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Piece:
 
     @cached_property
     def surface_mm(self) -> np.ndarray:
-        """(N, 3) points spread evenly over it."""
-        rng, mesh = np.random.default_rng(0), self.part.levels[-1]
+        """(N, 3) points spread evenly over it, in random order."""
+        rng, mesh = np.random.default_rng(0), self.part.levels[0]
         corners = mesh.vertices[mesh.faces].astype(np.float64)
         area = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
         faces = rng.choice(len(area), _SURFACE_POINTS, p=area / area.sum())

@@ -57,7 +57,7 @@ def block_size(job: Job) -> int:
 def background_sources(job: Job, library: Library) -> dict[str, Backgrounds]:
     """`val` gets the last tenth of the pictures: neighbours by name often show the same place."""
     settings = job.settings
-    procedural = ProceduralBackgrounds(library, job.camera, settings.elevation)
+    procedural = ProceduralBackgrounds(library, job.camera, settings.elevation, settings.placement == "heap")
     cut = max(len(job.backgrounds) * (_VAL_EVERY - 1) // _VAL_EVERY, 1)
     resting = settings.placement != "random"
     return {
@@ -72,7 +72,7 @@ class Generator:
     def __init__(self, job: Job) -> None:
         self.job = job
         library, pieces = take_stock(job.parts)
-        self._framing = Framing(pieces, job.camera, job.settings.objects, job.settings.distance)
+        self._framing = Framing(pieces, job.camera, job.settings)
         self._backgrounds = background_sources(job, library)
         self._renderer = make_renderer(job.settings.renderer, job.device, library, job.camera)
         self._estimate = job.depth_model and DepthEstimator(job.depth_model, job.model_device)

@@ -14,7 +14,7 @@ MAX_OBJECTS = 200
 MAX_SIDE_PX = 4096
 MAX_DISTANCE_MM = 60_000  # 16-bit depth ends at 65,535
 CHOICES = {
-    "placement": ("stgan", "surface", "random"),
+    "placement": ("stgan", "surface", "heap", "random"),
     "sensor": ("none", "kinect", "realsense"),
     "renderer": ("native", "pyrender"),
     "recipe": ("default", "paper"),
@@ -32,6 +32,12 @@ RANGE_LIMITS: dict[str, Range] = {
     "yaw": (-180, 180),
 }
 _TURNS = ("roll", "pitch", "yaw")
+_PLACEMENT_DEFAULTS: dict[str, dict[str, Any]] = {
+    "surface": dict.fromkeys(_TURNS, (0, 0)),
+    "heap": dict.fromkeys(_TURNS, (0, 0)) | {"objects": (1, 50)},
+    "random": dict.fromkeys(_TURNS, (-180, 180)),
+}
+_UNUSED = {"stgan": {"z"}, "surface": {"z", *_TURNS}, "heap": {"x", "y", "z"}, "random": set()}
 _PATHS = ("backgrounds", "camera", "compositor")
 
 
@@ -67,12 +73,9 @@ class Settings:
         given = {name: parse_option(name, value) for name, value in options.items() if value is not None}
         if given.pop("recipe", None) == "paper":
             given = {"placement": "stgan", "depth": "dpt-hybrid"} | given
-        if given.get("placement") == "random":
-            given = dict.fromkeys(_TURNS, (-180.0, 180.0)) | given
         if given.get("depth", "render") != "render":
             given = {"background_depth": given["depth"]} | given
-        level: dict[str, Any] = dict.fromkeys(_TURNS, (0, 0)) if given.get("placement") == "surface" else {}
-        settings = cls(**level | given)
+        settings = cls(**_PLACEMENT_DEFAULTS.get(given.get("placement", ""), {}) | given)
         if settings.sensor != "none" and settings.depth != "render":
             raise InputError(
                 "--sensor needs metric depth, which a depth model does not give; drop one of them"
@@ -81,10 +84,9 @@ class Settings:
             raise InputError(
                 f"--compositor is not used by --placement {settings.placement}; drop one of them"
             )
-        unused = {"stgan": ["z"], "surface": ["z", *_TURNS], "random": []}[settings.placement]
-        for name in given.keys() & unused:
+        if unused := sorted(given.keys() & _UNUSED[settings.placement]):
             raise InputError(
-                f"--{name} has no effect on parts that rest on a surface; add --placement random"
+                f"--{unused[0]} has no effect with --placement {settings.placement}; use --placement random"
             )
         return settings
 

@@ -5,9 +5,7 @@ picture is about 1 across.
 """
 
 import math
-from collections.abc import Callable
 from random import Random
-from typing import Any
 
 from rgbd_data.synth.materials import Material, random_material
 from rgbd_data.synth.props import random_prop
@@ -209,14 +207,5 @@ def _conveyor(layout: Layout) -> None:
     layout.clutter(rng.randint(2, 8), (-2, 2, half + 0.1, 2), z=layout.floor_height, largest=0.5)
 
 
-LAYOUTS: tuple[Callable[[Layout], Any], ...] = (
-    _bench,
-    _bench,
-    _bench,
-    _floor,
-    _floor,
-    _bin,
-    _bin,
-    _shelf,
-    _conveyor,
-)
+BINS = (_bin,)
+LAYOUTS = (_bench, _bench, _bench, _floor, _floor, _bin, _bin, _shelf, _conveyor)

@@ -8,7 +8,7 @@ import numpy as np
 
 from rgbd_data.camera import Camera
 from rgbd_data.synth.backgrounds.background import Background, preview_camera
-from rgbd_data.synth.backgrounds.layouts import LAYOUTS, Layout
+from rgbd_data.synth.backgrounds.layouts import BINS, LAYOUTS, Layout
 from rgbd_data.synth.geometry import turn, up_at
 from rgbd_data.synth.library import Library
 from rgbd_data.synth.lights import random_lights
@@ -16,7 +16,7 @@ from rgbd_data.synth.render.cpu import CpuRenderer
 from rgbd_data.synth.scene import BODY, MATERIAL, Scene, scaled
 from rgbd_data.synth.settings import Range
 
-_ELEVATION = (25, 85)
+_ELEVATION, _OVERHEAD = (25, 85), (78, 90)
 _ROW = np.dtype(
     [
         ("shape", "i4"),
@@ -32,15 +32,17 @@ _AHEAD = np.array((0.0, 0.0, 1.0))
 
 
 class ProceduralBackgrounds:
-    def __init__(self, library: Library, camera: Camera, elevation: Range | None) -> None:
-        self._elevation = elevation or _ELEVATION
+    def __init__(self, library: Library, camera: Camera, elevation: Range | None, bins: bool = False) -> None:
+        """With `bins`, every scene is a bin, seen from overhead unless `elevation` says otherwise."""
+        self._layouts = BINS if bins else LAYOUTS
+        self._elevation = elevation or (_OVERHEAD if bins else _ELEVATION)
         self._renderer = CpuRenderer(library, preview_camera(camera), draft=True)
         self._rays = self._renderer.camera.rays()
         self._distance = math.sqrt(camera.fx * camera.fy / (camera.width * camera.height))
 
     def draw(self, rng: Random) -> Background:
         layout = Layout(rng)
-        rng.choice(LAYOUTS)(layout)
+        rng.choice(self._layouts)(layout)
         layout.room(radius=4 + 2 * self._distance)
         to_camera = self._viewpoint(rng)
         up = to_camera[:, 2].copy()

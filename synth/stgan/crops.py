@@ -15,6 +15,7 @@ from rgbd_data.synth.geometry import frame_about
 from rgbd_data.synth.projector import Projection
 
 SIDE = 32
+_SPLATS = 300
 REACH = 1.5  # from a crop's centre to its edge, in sizes of the part
 
 
@@ -37,7 +38,7 @@ def take_crops(projections: Sequence[Projection], background: Background, side: 
         _cut(crops.background[i], background.rgb, background.inverse_depth, intrinsics, base, step, ray_frame)
         _splat(
             crops.silhouette[i, 0],
-            projection.piece.surface_mm,
+            projection.piece.surface_mm[:_SPLATS],
             *stance.body_pose(projection.rest),
             base,
             step,

@@ -34,7 +34,7 @@ class Scenes:
 
     def __init__(self, camera: Camera, pieces: Sequence[Piece], backgrounds: Backgrounds, seed: str) -> None:
         self._settings, self._backgrounds, self._rng = Settings(), backgrounds, Random(seed)
-        self._framing = Framing(pieces, camera, self._settings.objects, None)
+        self._framing = Framing(pieces, camera, self._settings)
 
     def draw(self) -> Draft:
         cast, distance_mm = self._framing.draw(self._rng, self._rng.randrange(1 << 30))

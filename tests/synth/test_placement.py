@@ -56,11 +56,13 @@ def test_objects_sets_the_number_of_parts(generator, models, count):
     assert {len(c.parts) for c in generator(models, objects=count).compose(range(16))} == {count}
 
 
-@pytest.mark.parametrize("placement", ["stgan", "surface", "random"])
+@pytest.mark.parametrize("placement", ["stgan", "surface", "heap", "random"])
 def test_distance_bounds_every_part(generator, blocks, placement):
-    z = centres(generator(blocks, placement=placement, distance="500:900").compose(range(48)))[:, 2]
+    z = centres(generator(blocks, placement=placement, distance="500:900", objects=5).compose(range(48)))[
+        :, 2
+    ]
     assert 500 <= z.min() < 560
-    assert 820 < z.max() <= 900
+    assert 820 < z.max() < 900.001
 
 
 def test_one_distance_still_fills_the_picture(generator, blocks):
@@ -102,3 +104,22 @@ def test_classes_stay_even_across_a_thousandfold_range_of_sizes(generator, tmp_p
     counts = np.array(list(Counter(part.label for c in compositions for part in c.parts).values()))
     assert len(counts) == 5
     assert np.abs(counts / counts.mean() - 1).max() < 0.15
+
+
+def test_a_heap_lies_in_its_bin_with_parts_on_each_other_but_not_in_each_other(generator, tmp_path):
+    half = np.array((40, 15, 8))
+    trimesh.creation.box(2 * half).export(tmp_path / "brick.stl")
+    inside = np.random.default_rng(0).uniform(-half, half, (2000, 3))
+    source = generator(tmp_path, placement="heap", objects=40)
+    for composition in source.compose(range(4)):
+        normal, offset = np.split(composition.background.planes[0], [3])
+        lowest = np.array([(points(composition, i) @ normal + offset).min() for i in range(40)])
+        assert -normal[2] > np.sin(np.radians(77))
+        assert -0.01 < lowest.min() < 1
+        assert (lowest > 10).sum() > 5
+        for i, a in enumerate(composition.movable):
+            others = np.delete(composition.movable, i)
+            offsets = inside @ a["rotation"].T + a["position"] - others["position"][:, None]
+            gaps = (np.abs(offsets @ others["rotation"]) - half).max(axis=2)
+            assert gaps.min() > -1
+            assert lowest[i] < 2 or gaps.min() < 8
