@@ -14,7 +14,7 @@ from rgbd_data.detector.boxes import centres_and_sizes, contains, distance_iou, 
 CELLS_AN_OBJECT = 10
 SCORE_POWER, IOU_POWER = 0.5, 4
 SMALLEST_REACH_PX = 12  # so that a thin or tiny object has cells too
-BOX_GAIN = 4.0
+BOX_GAIN = 6.0
 
 
 def aligned_loss(logits: Tensor, box_xyxy: Tensor, centres: Tensor, targets: Targets) -> Tensor:

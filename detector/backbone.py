@@ -40,6 +40,10 @@ class Backbone(nn.Module):
         self.levels = [_last_nearest(reductions, stride) for stride in STRIDES]
         self.channels = [info.channels()[level] for level in self.levels]
         self.channels_last = maps[-1].shape[1] != self.channels[-1]
+        if name.startswith(("mobilenetv3_", "mobilenetv4_")):
+            # A MobileNet ends by widening its features for the classifier, which the pyramid would only undo.
+            self.channels[-1] = self.body.blocks[-1][0].conv.in_channels
+            self.body.blocks[-1] = nn.Identity()
         self.stem = [] if self.channels_last else _stem(self.body)
         joined_channels = info.channels()[reductions.index(4)] if self.stem else 3 * 4 * 4
         self.join = nn.Conv2d(fused_channels, joined_channels, 1, bias=False)

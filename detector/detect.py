@@ -10,8 +10,10 @@ from rgbd_data.camera import Camera
 from rgbd_data.detector.batch import check_pair, depth_from_relative
 from rgbd_data.detector.checkpoint import Checkpoint
 from rgbd_data.detector.detections import Detections
+from rgbd_data.detector.folding import folded
 from rgbd_data.detector.locate import locate
 from rgbd_data.detector.pipeline import Pipeline
+from rgbd_data.detector.threads import keep_freed_memory
 from rgbd_data.errors import InputError
 from rgbd_data.machine import torch_device
 from rgbd_data.sample import DepthKind
@@ -29,7 +31,8 @@ class Detector:
         self.design, self.classes = checkpoint.design, checkpoint.design.classes
         self.threshold = checkpoint.threshold
         self.device = torch.device(torch_device(device))
-        self.pipeline = Pipeline(checkpoint.network, size or self.design.size).to(self.device).eval()
+        self.pipeline = Pipeline(folded(checkpoint.network), size or self.design.size).to(self.device)
+        keep_freed_memory()
 
     @classmethod
     def load(cls, weights: str | Path, device: str = "auto", size: int | None = None) -> "Detector":

@@ -58,7 +58,9 @@ def _shifted(planes: Tensor, size: int) -> list[Tensor]:
 class _CpuInvolution(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, image: Tensor, kernels: Tensor) -> Tensor:
-        padded = F.pad(image, [math.isqrt(kernels.shape[1]) // 2] * 4).contiguous()
+        (batch, channels, height, width), margin = image.shape, math.isqrt(kernels.shape[1]) // 2
+        padded = image.new_zeros(batch, channels, height + 2 * margin, width + 2 * margin)
+        padded[..., margin : margin + height, margin : margin + width] = image  # in any layout, in one pass
         kernels = kernels.contiguous()
         ctx.save_for_backward(padded, kernels)
         return torch.from_numpy(_filter(padded.numpy(), kernels.detach().numpy()))

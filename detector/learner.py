@@ -13,6 +13,7 @@ from rgbd_data.detector.batch import Frames, Targets
 from rgbd_data.detector.checkpoint import Network
 from rgbd_data.detector.depthwise import speed_up_depthwise
 from rgbd_data.detector.loader import Shard
+from rgbd_data.detector.muon import Muon, suits_muon
 from rgbd_data.detector.plan import Plan
 from rgbd_data.detector.pyramid import PyramidNetwork
 
@@ -46,12 +47,7 @@ class Learner:
             for _ in range(1, shard_count(plan))
         )
         self.replicas = [network, *twins]
-        decay = 0 if plan.paper_optimiser else WEIGHT_DECAY
-        groups: list[dict[str, Any]] = [
-            {"params": [p for p in self.parameters if p.ndim > 1], "weight_decay": decay},
-            {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0},
-        ]
-        self.optimiser = torch.optim.AdamW(groups, plan.learning_rate, fused=True)
+        self.optimisers = _optimisers(self.parameters, plan)
         pairs = zip(self.average.state_dict().values(), network.state_dict().values(), strict=True)
         self._averaged, self._live = zip(
             *(pair for pair in pairs if pair[0].is_floating_point()), strict=True
@@ -76,9 +72,10 @@ class Learner:
         norm = torch.nn.utils.clip_grad_norm_(self.parameters, limit, foreach=True)
         if not (norm + sum(losses)).isfinite():
             return math.nan
-        for group in self.optimiser.param_groups:
-            group["lr"] = self.rate(progress)
-        self.optimiser.step()
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = self.rate(progress)
+        list(pool.map(lambda optimiser: optimiser.step(), self.optimisers))
         self.steps += 1
         span = min(1 + AVERAGED_SHARE * self.steps, MOST_AVERAGED_STEPS)
         torch._foreach_lerp_(self._averaged, self._live, 1 / span)
@@ -97,11 +94,14 @@ class Learner:
             g if g.stride() == p.stride() else torch.empty_like(p).copy_(g) for p, g in pairs
         ]
 
+    def _moments(self, parameter: Tensor) -> dict[str, Tensor]:
+        return self.optimisers[-1 if suits_muon(parameter) else 0].state[parameter]
+
     def state(self) -> dict[str, Tensor]:
         tensors = {"steps": torch.tensor(self.steps)}
         tensors |= self.network.state_dict(prefix="network.") | self.average.state_dict(prefix="average.")
         for index, parameter in enumerate(self.parameters):
-            tensors |= {f"{index}.{name}": value for name, value in self.optimiser.state[parameter].items()}
+            tensors |= {f"{index}.{name}": value for name, value in self._moments(parameter).items()}
         return tensors
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
@@ -119,4 +119,20 @@ class Learner:
                 laid_out = (
                     torch.empty_like(parameter).copy_(value) if value.ndim else value.to(parameter.device)
                 )
-                self.optimiser.state[parameter][name] = laid_out
+                self._moments(parameter)[name] = laid_out
+
+
+def _optimisers(parameters: Sequence[Tensor], plan: Plan) -> list[torch.optim.Optimizer]:
+    """Adam alone, as in the paper; or AdamW, and Muon for the layers that suit it."""
+    if plan.paper_optimiser:
+        return [torch.optim.Adam(parameters, fused=True)]
+    others = [p for p in parameters if not suits_muon(p)]
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in others if p.ndim > 1], "weight_decay": WEIGHT_DECAY},
+        {"params": [p for p in others if p.ndim <= 1], "weight_decay": 0},
+    ]
+    precision = torch.bfloat16 if plan.bfloat16 else torch.float32
+    return [
+        torch.optim.AdamW(groups, fused=True),
+        Muon(filter(suits_muon, parameters), WEIGHT_DECAY, precision),
+    ]

@@ -10,11 +10,11 @@ from rgbd_data.detector import depth_features
 from rgbd_data.detector.aligned_loss import aligned_loss
 from rgbd_data.detector.backbone import STRIDES, Backbone
 from rgbd_data.detector.batch import Frames, Targets
-from rgbd_data.detector.boxes import cell_centres, from_centres
+from rgbd_data.detector.boxes import cell_centres
 from rgbd_data.detector.settings import Design
 from rgbd_data.detector.streams import TwoStreams
 
-PRIOR_CELLS = 5  # side of the box that an untrained cell predicts
+REACH_CELLS = 4  # so an untrained cell predicts a box of 4.5 cells a side
 PRIOR_LOGIT = -5.5
 
 
@@ -49,9 +49,9 @@ class Head(nn.Module):
         hidden = self.tower(feature).flatten(2).transpose(1, 2).float()
         with torch.autocast(feature.device.type, enabled=False):  # 8 bits of mantissa would blur the boxes
             logits, box = self.classify(hidden), self.regress(hidden)
-        centre = centres + box[..., :2] * (2 * self.stride)
-        size = box[..., 2:].clamp(max=5).exp() * (PRIOR_CELLS * self.stride)
-        return Cells(logits, from_centres(centre, size), centres)
+        # Distances to the four sides. They may be a little below zero, for a box that lies between cells.
+        reach = F.softplus(box) * (REACH_CELLS * self.stride) - self.stride / 2
+        return Cells(logits, torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1), centres)
 
 
 class PyramidNetwork(nn.Module):
@@ -65,16 +65,14 @@ class PyramidNetwork(nn.Module):
         self.register_buffer("quarters", quarters, persistent=False)
         self.streams = TwoStreams(design.streams, depth_features.CHANNELS, pool=False)
         self.backbone = Backbone(design.model, self.streams.channels, pretrained)
-        width = 64 if self.backbone.channels[0] <= 64 else 128
+        width = 48 if self.backbone.channels[0] <= 64 else 128
         self.lateral = nn.ModuleList(_block(channels, width, 1) for channels in self.backbone.channels)
         self.merge = nn.ModuleList(_block(width, width, 3) for _ in STRIDES)
         self.heads = nn.ModuleList(Head(width, len(design.classes), stride) for stride in STRIDES)
 
     def forward(self, frames: Frames) -> Cells:
         picture = self.backbone.normalise(frames.rgb)
-        colour = F.conv2d(picture, self.quarters, stride=4).to(
-            torch.float32, memory_format=torch.contiguous_format
-        )
+        colour = F.conv2d(picture, self.quarters, stride=4).float()
         features = self.backbone(picture, self.streams(colour, *depth_features.depth_features(frames)))
         levels, above = [], None
         for level in reversed(range(len(STRIDES))):

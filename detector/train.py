@@ -26,7 +26,7 @@ from rgbd_data.detector.plan import Plan, make_plan
 from rgbd_data.detector.plots import plot_training
 from rgbd_data.detector.scoring import METRICS, best_threshold, score_detections
 from rgbd_data.detector.settings import DEFAULT_DATA, DEFAULT_RUN, Training
-from rgbd_data.detector.threads import core_count, torch_threads
+from rgbd_data.detector.threads import core_count, keep_freed_memory, torch_threads
 from rgbd_data.errors import InputError
 from rgbd_data.files import file_hash
 
@@ -112,6 +112,7 @@ class _Session:
 
     def run(self) -> Run:
         self._announce()
+        keep_freed_memory()
         cores, record = core_count(), self.record
         on_cpu = self.plan.device == "cpu"
         with torch_threads(2, cores) as pool:

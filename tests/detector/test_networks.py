@@ -8,6 +8,7 @@ from rgbd_data.detector.aligned_loss import aligned_loss
 from rgbd_data.detector.batch import Frames, Targets
 from rgbd_data.detector.boxes import cell_centres, from_centres
 from rgbd_data.detector.checkpoint import Checkpoint, build_network, copy_weights
+from rgbd_data.detector.folding import folded
 from rgbd_data.detector.paper import unit_depth
 from rgbd_data.detector.settings import Design, Streams
 from rgbd_data.detector.streams import make_operator
@@ -140,3 +141,17 @@ def test_fine_tuning_keeps_the_outputs_of_classes_with_the_same_name(model):
     else:
         torch.testing.assert_close(after.logits[..., 2], before.logits[..., 0])
         torch.testing.assert_close(after.box_xyxy, before.box_xyxy)
+
+
+@pytest.mark.parametrize(
+    ("model", "foldable"), [("mobilenetv4_conv_small", True), ("paper", True), ("resnetv2_18", False)]
+)
+def test_folding_batch_normalisation_changes_no_result(model, foldable):
+    network = build_network(Design(model, ("a",), 96))
+    for _ in range(30):  # to give the statistics real values
+        network.candidates(frames(4, 64, 64))
+    fast = folded(network)
+    torch.testing.assert_close(
+        fast.candidates(frames()), network.eval().candidates(frames()), atol=1e-2, rtol=1e-3
+    )
+    assert any(isinstance(layer, torch.nn.BatchNorm2d) for layer in fast.modules()) != foldable
