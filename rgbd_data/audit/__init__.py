@@ -1,0 +1,1 @@
+"""Finding what would ruin training on a dataset. `check.check_dataset` calls the checks in order."""

@@ -1,0 +1,54 @@
+"""Setting a detector's results against the labels of one picture."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pycocotools.mask
+
+from rgbd_data.sample import Box, Sample
+
+Detection = Mapping[str, Any]  # label, score and box_xyxy
+Detect = Callable[[Sequence[Sample]], Iterable[Sequence[Detection]]]
+Outcome = Literal["right", "false", "unscored"]
+
+_IOU = 0.5
+
+
+@dataclass
+class Marked:
+    detections: list[tuple[Detection, Outcome]]
+    missed: set[int]  # indices into the sample's instances
+
+    def count(self, outcome: Outcome) -> int:
+        return sum(given == outcome for _, given in self.detections)
+
+    def badness(self) -> tuple[int, int]:
+        """Larger is worse: more mistakes, then fewer objects found."""
+        return len(self.missed) + self.count("false"), -self.count("right")
+
+
+def mark(sample: Sample, detections: Sequence[Detection], classes: Sequence[str]) -> Marked:
+    """COCO's rule at IoU 0.5: from the best score down, each takes the free object that it overlaps most."""
+    labelled = set(classes if sample.labelled is None else sample.labelled)
+    truths = sample.instances
+    free = {index for index, one in enumerate(truths) if not one.crowd and one.label in labelled}
+    marked = Marked([], free)
+    for detection in sorted(detections, key=lambda one: -one["score"]):
+        rivals = [index for index, one in enumerate(truths) if one.label == detection["label"]]
+        overlaps = {i: _overlap(detection["box_xyxy"], truths[i].box_xyxy, truths[i].crowd) for i in rivals}
+        near = sorted((index for index in rivals if overlaps[index] >= _IOU), key=lambda i: -overlaps[i])
+        outcome: Outcome = "false"
+        if (found := next((index for index in near if index in free), None)) is not None:
+            free.remove(found)
+            outcome = "right"
+        elif detection["label"] not in labelled or any(truths[index].crowd for index in near):
+            outcome = "unscored"
+        marked.detections.append((detection, outcome))
+    return marked
+
+
+def _overlap(found: Box, truth: Box, crowd: bool) -> float:
+    first, second = (np.array([[x0, y0, x1 - x0, y1 - y0]], float) for x0, y0, x1, y1 in (found, truth))
+    return pycocotools.mask.iou(first, second, [crowd]).item()
