@@ -1,7 +1,8 @@
-"""`rgbd-data import`."""
+"""`rgbd-data import`, `merge` and `split`."""
 
 from __future__ import annotations
 
+import csv
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,42 @@ if TYPE_CHECKING:
 PATH = click.Path(path_type=Path)
 MODEL_HELP = "dpt-hybrid, depth-anything-v2, a Hugging Face id or a local folder."
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
-_FORMAT_LIST = "\b\nFormats:\n" + "\n".join(f"  {name:9}{what}" for name, what in FORMATS.items())
+_FORMAT_LIST = "\b\nFormats:\n" + "\n".join(f"  {name:11}{what}" for name, what in FORMATS.items())
+
+
+def _class_names(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> list[str] | None:
+    rows = csv.reader((line for value in values for line in value.splitlines()), skipinitialspace=True)
+    names = [name.strip() for row in rows for name in row if name.strip()]
+    if values and not names:
+        raise click.BadParameter("name at least one class")
+    return names or None
+
+
+def _shares(context: click.Context, option: click.Parameter, value: str) -> dict[str, float]:
+    try:
+        pairs = [(name.strip(), float(share)) for name, share in (p.split("=") for p in value.split(","))]
+    except ValueError:
+        raise click.BadParameter("write it as in train=0.8,val=0.1,test=0.1") from None
+    if len(dict(pairs)) < len(pairs):
+        raise click.BadParameter("name each split once")
+    return dict(pairs)
+
+
+classes_option = click.option(
+    "--classes",
+    multiple=True,
+    callback=_class_names,
+    metavar="A,B",
+    help='Keep only these classes, in this order. Put a name with a comma in "quotes".',
+)
+
+
+def beside(dataset: Path, ending: str) -> Path:
+    """`data/synth-yolo` for `data/synth`."""
+    named = dataset if dataset.name not in ("", "..") else dataset.resolve()
+    return named.parent / f"{named.name}-{ending}"
 
 
 @click.command("import", epilog=_FORMAT_LIST)
@@ -26,15 +62,26 @@ _FORMAT_LIST = "\b\nFormats:\n" + "\n".join(f"  {name:9}{what}" for name, what i
 @click.option("--n", type=click.IntRange(min=1), metavar="N", help="Take only the first N photos.")
 @click.option("--depth", metavar="MODEL", help=f"Estimate depth with {MODEL_HELP}")
 @click.option("--depth-dir", type=PATH, metavar="DIR", help="16-bit depth in mm, named as the photos are.")
+@click.option(
+    "--depth-scale",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="S",
+    help="rgbd: millimetres in one unit.  [default: the camera file's; 0.2 in TUM's layout; else 1]",
+)
+@click.option(
+    "--camera", type=PATH, metavar="FILE", help="rgbd: BOP, Open3D or ROS intrinsics of the colour."
+)
+@classes_option
 @device_option
 def import_command(format: str, source: Path, out: Path | None, **options: Any) -> None:
-    """Turn labelled photos into a dataset, with or without depth.
+    """Turn labelled photos, or a camera's frames, into a dataset.
 
     SRC is a folder or one annotation file. A stopped import resumes when it is run again.
 
     \b
-    Example:
+    Examples:
       rgbd-data import yolo wildlife/ --depth dpt-hybrid --out data/wildlife
+      rgbd-data import rgbd recording/ --depth-scale 0.25 --out data/recording
     """
     if options["depth"] and options["depth_dir"]:
         raise click.UsageError("give --depth or --depth-dir, not both")
@@ -42,6 +89,57 @@ def import_command(format: str, source: Path, out: Path | None, **options: Any) 
     from rgbd_data.importing import import_dataset
 
     print_summary(import_dataset(format, source, out or Path("data", format), **options))
+
+
+@click.command("merge")
+@click.argument("datasets", type=PATH, nargs=-1, required=True, metavar="DIR...")
+@click.option(
+    "--out", type=PATH, default="data/merged", show_default=True, metavar="DIR", help="The dataset to write."
+)
+@classes_option
+def merge_command(datasets: tuple[Path, ...], out: Path, classes: list[str] | None) -> None:
+    """Copy several datasets into one.
+
+    Classes and splits match by name. With one DIR and --classes, this filters a dataset.
+
+    \b
+    Example:
+      rgbd-data merge data/synth data/bench --out data/all
+    """
+    from rgbd_data.regrouping import merge_datasets
+
+    print_summary(merge_datasets(datasets, out, classes=classes))
+
+
+@click.command("split")
+@click.argument("dataset", type=PATH, metavar="DIR")
+@click.option("--out", type=PATH, metavar="DIR", help="The dataset to write.  [default: DIR-split]")
+@click.option(
+    "--shares",
+    default="train=0.9,val=0.1",
+    show_default=True,
+    callback=_shares,
+    metavar="NAME=SHARE,...",
+    help="The new splits, and the ratio of their sizes.",
+)
+@click.option(
+    "--only", metavar="SPLIT", help="Deal this split's pictures, and leave the others where they are."
+)
+@click.option("--in-order", is_flag=True, help="Give each split one unbroken run, as frames of a video need.")
+@click.option("--seed", type=int, default=0, show_default=True, metavar="S", help="Of the shuffle.")
+@classes_option
+def split_command(dataset: Path, out: Path | None, **options: Any) -> None:
+    """Copy a dataset, with its pictures dealt into new splits.
+
+    Each class is spread over the splits, and copies of one picture stay together.
+
+    \b
+    Example:
+      rgbd-data split data/bench --shares train=0.8,val=0.1,test=0.1
+    """
+    from rgbd_data.regrouping import split_dataset
+
+    print_summary(split_dataset(dataset, out or beside(dataset, "split"), **options))
 
 
 def print_summary(result: Imported) -> None:
@@ -62,4 +160,4 @@ def counts(by_name: dict[str, int]) -> str:
     return ", ".join(f"{name} {count:,}" for name, count in by_name.items())
 
 
-COMMANDS: list[click.Command] = [import_command]
+COMMANDS: list[click.Command] = [import_command, merge_command, split_command]

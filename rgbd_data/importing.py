@@ -7,13 +7,13 @@ the recipe in flat memory, and lets a stopped run go on from the number of sampl
 import hashlib
 import itertools
 import logging
+import math
 import pickle
-import re
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -21,17 +21,20 @@ from typing import IO
 from tqdm import tqdm
 
 from rgbd_data import __version__
+from rgbd_data.copying import check_split_name, copy_models
 from rgbd_data.dataset import Dataset
 from rgbd_data.depth_stage import DepthStage
 from rgbd_data.errors import InputError
 from rgbd_data.formats import FORMATS, format_module
 from rgbd_data.formats.photos import PhotoFinder, rgb_file
 from rgbd_data.formats.source import Contents, Skipped, Source
-from rgbd_data.images import encode_depth, encode_jpeg
-from rgbd_data.intake import Checked, checked_samples, chunks
+from rgbd_data.images import encode_jpeg
+from rgbd_data.intake import Checked, checked_samples
 from rgbd_data.machine import usable_cores
+from rgbd_data.parallel import chunks
 from rgbd_data.records import Record
 from rgbd_data.sample import Sample
+from rgbd_data.selection import chosen_classes, keep_classes
 from rgbd_data.tables import write_table
 from rgbd_data.writer import MAX_SAMPLES, DatasetWriter, picture_path, write_picture
 
@@ -60,20 +63,32 @@ def import_dataset(
     n: int | None = None,
     depth: str | Path | None = None,
     depth_dir: str | Path | None = None,
+    depth_scale: float | None = None,
+    camera: str | Path | None = None,
+    classes: Sequence[str] | None = None,
     device: str = "auto",
 ) -> Imported:
     """Write the first `n` usable photos of a `source` in one of `FORMATS` as the dataset `out`.
 
     `images` is the photos' folder, if they are not with the labels. Photos that have no depth get it from the
-    model `depth`, or from 16-bit pictures in mm, named as they are, in `depth_dir`. A stopped call resumes.
+    model `depth`, or from 16-bit pictures in mm, named as they are, in `depth_dir`. `depth_scale`, the
+    millimetres in one unit, and the file `camera` describe `rgbd` frames. `classes` keeps only those, in that
+    order. A stopped call resumes.
     """
     if depth and depth_dir:
         raise InputError("give --depth or --depth-dir, not both")
+    if (depth_scale is not None or camera) and format != "rgbd":
+        raise InputError("--depth-scale and --camera are only for rgbd")
+    if depth_scale is not None and not 0 < depth_scale < math.inf:
+        raise InputError(f"--depth-scale must be a positive number, not {depth_scale}")
     reader = format_module(format)
     origin = Source(Path(source), Path(images) if images else None, Path(out))
+    origin.camera, origin.depth_scale = Path(camera) if camera else None, depth_scale
     stage = DepthStage(depth, device) if depth else None
     contents = reader.read(origin)
     contents.samples = _with_source_file(contents.samples, origin)
+    if classes:
+        contents = _with_only(classes, contents, lambda: reader.read(replace(origin, skipped=[])))
     if depth_dir:
         contents.samples = _with_depth_files(contents.samples, Path(depth_dir), origin)
     return write_dataset(contents, origin, Path(out), {"import": format}, n=n, depth=stage)
@@ -102,11 +117,13 @@ def write_dataset(
             raise InputError(f"{source.path}: holds no usable photo with {wanted}{first}")
         recipe = recipe | {
             "depth": depth and depth.recipe,
+            "classes": list(contents.classes),
             "inputs": spool.digest.hexdigest(),
             "libraries": {"rgbd-data": __version__},
         }
         with DatasetWriter(out, _numbered(contents.classes, spool.labels), recipe) as writer:
             _write_samples(spool, writer, depth if spool.lacks_depth else None)
+            copy_models(contents.models, out)
             (out / SKIPPED_FILE).unlink(missing_ok=True)
             if source.skipped:
                 write_table(out / SKIPPED_FILE, Skipped._fields, source.skipped)
@@ -133,8 +150,7 @@ class _Spool:
 
     def add(self, checked: Checked) -> None:
         sample = checked.sample
-        if not re.fullmatch(r"\w[\w.-]*", sample.split):
-            raise InputError(f"{sample.rgb_path}: '{sample.split}' cannot name a split's file")
+        check_split_name(sample.split, sample.rgb_path)
         if self.count == MAX_SAMPLES:
             raise InputError(f"a set holds at most {MAX_SAMPLES:,} samples; give --n")
         pickle.dump(checked, self._file)
@@ -188,8 +204,8 @@ def _store(checked: Checked, root: Path, index: int, estimated_png: bytes | None
     sample = Sample(**{field.name: getattr(source, field.name) for field in fields(Sample)})
     sample.rgb_path = picture_path(root, "rgb", index, checked.suffix or ".jpg")
     write_picture(sample.rgb_path, rgb_file(source) if checked.suffix else encode_jpeg(source.rgb()))
-    own = checked.depth()
-    if png := estimated_png if own is None else encode_depth(own):
+    own = checked.depth_png()
+    if png := own or estimated_png:
         sample.depth_path = picture_path(root, "depth", index, ".png")
         sample.depth_kind = "relative" if own is None else source.depth_kind or "metric"
         write_picture(sample.depth_path, png)
@@ -206,6 +222,17 @@ def _with_source_file(samples: Iterable[Sample], source: Source) -> Iterator[Sam
     for sample in samples:
         sample.extra.setdefault("source_file", source.name_of(sample.rgb_path))
         yield sample
+
+
+def _with_only(classes: Sequence[str], contents: Contents, read_again: Callable[[], Contents]) -> Contents:
+    """A name that the source does not declare is first looked for in its labels."""
+    known = dict.fromkeys(contents.classes)
+    for sample in () if known.keys() >= set(classes) else read_again().samples:
+        known.update(dict.fromkeys(instance.label for instance in sample.instances))
+        if known.keys() >= set(classes):
+            break
+    numbered = {name: id for id, name in enumerate(chosen_classes(classes, known), 1)}
+    return replace(contents, samples=keep_classes(contents.samples, classes), classes=numbered)
 
 
 def _with_depth_files(samples: Iterable[Sample], folder: Path, source: Source) -> Iterator[Sample]:

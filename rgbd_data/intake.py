@@ -1,23 +1,21 @@
 """Checking a source's samples before any is written: every picture decodes, and every box lies on it."""
 
 import hashlib
-import itertools
 import json
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import Frame, rgb_file
 from rgbd_data.formats.source import Source
-from rgbd_data.images import open_picture
+from rgbd_data.images import encode_depth, open_picture
 from rgbd_data.machine import usable_cores
+from rgbd_data.parallel import chunks
 from rgbd_data.sample import Sample
 
-T = TypeVar("T")
 _CHUNK = 64
 
 
@@ -41,6 +39,16 @@ class Checked:
         sizes = "{} x {}, but the photo is {} x {}".format(*depth.shape[::-1], *self.frame.size)
         raise InputError(f"its depth {self.sample.depth_path} is {sizes}; align depth to colour first")
 
+    def depth_png(self) -> bytes | None:
+        """The sample's own depth as a dataset's file. One that is that already is not decoded again."""
+        path = self.sample.depth_path
+        if path and type(self.sample).depth is Sample.depth and self.frame.orientation == 1:
+            data = path.read_bytes()
+            if data.startswith(b"\x89PNG"):
+                return data
+        depth = self.depth()
+        return None if depth is None else encode_depth(depth)
+
 
 def checked_samples(samples: Iterable[Sample], source: Source) -> Iterator[Checked]:
     """The usable samples, in order. The others are listed in `source.skipped`."""
@@ -51,12 +59,6 @@ def checked_samples(samples: Iterable[Sample], source: Source) -> Iterator[Check
                     checked = job.result()
                     clip_boxes(sample, source)
                     yield checked
-
-
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while chunk := list(itertools.islice(iterator, size)):
-        yield chunk
 
 
 def clip_boxes(sample: Sample, source: Source) -> None:

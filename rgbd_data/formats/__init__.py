@@ -10,9 +10,12 @@ Each module has `read(source: Source) -> Contents`; both types are in `rgbd_data
   `id` is the source's number for the picture, or 0. `Contents.classes` has the ids of the classes that the
   source declares; other labels are numbered after them.
 - A sample with its own depth sets `depth_path`, `depth_kind` and, where known, `K`. If that file is not a
-  16-bit picture in mm, subclass `Sample` and override `depth()`. If the colour picture is not a file of its
-  own, subclass `rgbd_data.formats.photos.EmbeddedSample` and override `rgb_file()`. Samples are pickled and
-  read from several threads, so they hold paths and indices: no pixels and no open files.
+  16-bit picture in mm, use `ScaledSample`, or subclass `Sample` and override `depth()`. If the colour picture
+  is not a file of its own, subclass `EmbeddedSample` and override `rgb_file()`. Samples are pickled and read
+  from several threads, so they hold paths and indices: no pixels and no open files.
+
+Those in `EXPORTS` also have `write(target: Target) -> None`, from `rgbd_data.formats.target`. It fills
+`target.folder`, and counts with `target.note` what it has to leave out.
 """
 
 import importlib
@@ -21,16 +24,26 @@ from types import ModuleType
 from rgbd_data.errors import InputError
 
 FORMATS = {
+    "bop": "BOP scenes",
     "coco": "COCO JSON",
     "labelme": "labelme JSON or MIT LabelMe XML",
     "nyu": "NYU Depth v2",
+    "rgbd": "colour and depth pairs",
     "sunrgbd": "SUN RGB-D",
     "voc": "Pascal VOC XML",
     "yolo": "YOLO text files",
+    "yolo-rgbd": "YOLO text files for four-channel TIFFs",
+}
+EXPORTS = {
+    "bop": "BOP scenes, with meshes, poses, depth and both masks",
+    "labelme": "labelme JSON beside each photo",
+    "voc": "Pascal VOC XML, in the layout of its development kit",
+    "yolo": "YOLO text files and an Ultralytics data.yaml",
+    "yolo-rgbd": "YOLO text files and TIFFs with depth as a fourth channel",
 }
 
 
 def format_module(name: str) -> ModuleType:
     if name not in FORMATS:
         raise InputError(f"{name}: not a known format; choose from {', '.join(FORMATS)}")
-    return importlib.import_module(f"{__name__}.{name}")
+    return importlib.import_module(f"{__name__}.{name.replace('-', '_')}")

@@ -1,6 +1,7 @@
-"""labelme and X-AnyLabeling JSON. `read` also takes the XML of MIT LabelMe."""
+"""labelme and X-AnyLabeling JSON, a file a photo. `read` also takes the XML of MIT LabelMe."""
 
 import base64
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -11,11 +12,13 @@ from rgbd_data.errors import InputError
 from rgbd_data.files import read_document
 from rgbd_data.formats import labelme_xml
 from rgbd_data.formats.photos import EmbeddedSample, Frame, PhotoFinder, extent
-from rgbd_data.formats.source import Contents, Source
+from rgbd_data.formats.source import Contents, Source, listed_classes
+from rgbd_data.formats.target import Target, copy_photo, stem, write_text
 from rgbd_data.images import open_picture
 from rgbd_data.sample import Box, Instance, Sample
 
 MODEL_FLAG = "model-labelled"
+_VERSION = "5.2.0"  # of the files written; later ones read them
 _NO_AREA = {"point", "points", "line", "linestrip"}
 _FIRST_UPRIGHT_VERSION = (3, 7)  # earlier ones showed photos without their EXIF orientation
 
@@ -26,7 +29,7 @@ class _Embedded(EmbeddedSample):
 
 
 def read(source: Source) -> Contents:
-    return Contents(_samples(source))
+    return Contents(_samples(source), listed_classes(source.folder))
 
 
 def _samples(source: Source) -> Iterator[Sample]:
@@ -34,7 +37,8 @@ def _samples(source: Source) -> Iterator[Sample]:
     for path in source.files({".json", ".xml"}):
         with source.skipping(path):
             sample = read_file(path, finder)
-            sample.split = source.split_of(path) or source.split_of(sample.rgb_path) or "train"
+            if sample.split == "train":
+                sample.split = source.split_of(path) or source.split_of(sample.rgb_path) or "train"
             yield sample
 
 
@@ -60,6 +64,8 @@ def read_file(path: Path, finder: PhotoFinder) -> Sample:
     flags = document.get("flags") or {}
     if flags.get(MODEL_FLAG, scored):
         sample.extra["model_labelled"] = True
+    if document.get("split") == path.parent.name:  # as `write` left it, and not moved since
+        sample.split = document["split"]
     return sample
 
 
@@ -100,3 +106,39 @@ def _box(shape: dict[str, Any], path: Path) -> Box:
         left, top = int(box[0]), int(box[1])
         return left + x0, top + y0, left + x1, top + y1
     return box
+
+
+def write(target: Target) -> None:
+    folders = {split: target.subfolder(split) for split in target.splits}
+
+    def write_sample(sample: Sample) -> None:
+        fields = document(sample, copy_photo(sample, folders[sample.split])) | {"split": sample.split}
+        write_text(folders[sample.split] / f"{stem(sample)}.json", json.dumps(fields))
+
+    target.write_class_list("__ignore__", "_background_")
+    target.each(write_sample)
+    target.note_partly_labelled()
+
+
+def document(sample: Sample, photo_name: str) -> dict[str, Any]:
+    """The contents of the labelme file that lies beside the sample's photo."""
+    shapes = [
+        {
+            "label": instance.label,
+            "points": [instance.box_xyxy[:2], instance.box_xyxy[2:]],
+            "group_id": None,
+            "description": "",
+            "shape_type": "rectangle",
+            "flags": {"iscrowd": True} if instance.crowd else {},
+        }
+        for instance in sample.instances
+    ]
+    return {
+        "version": _VERSION,
+        "flags": {MODEL_FLAG: True} if sample.extra.get("model_labelled") else {},
+        "shapes": shapes,
+        "imagePath": photo_name,
+        "imageData": None,
+        "imageHeight": sample.height,
+        "imageWidth": sample.width,
+    }

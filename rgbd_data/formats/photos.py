@@ -14,6 +14,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from rgbd_data.errors import InputError
+from rgbd_data.formats.scaled_depth import read_depth_mm
 from rgbd_data.formats.source import Source
 from rgbd_data.images import PHOTO_SUFFIXES, open_picture, read_rgb
 from rgbd_data.sample import Box, Instance, Sample
@@ -31,6 +32,18 @@ class EmbeddedSample(Sample):
 
     def rgb(self) -> np.ndarray:
         return read_rgb(self.rgb_path, self.rgb_file())
+
+
+@dataclass
+class ScaledSample(Sample):
+    """A sample whose depth file is in any form and unit that `read_depth_mm` takes."""
+
+    mm_per_unit: float = 1.0
+
+    def depth(self) -> np.ndarray | None:
+        if self.depth_path is None:
+            return None
+        return read_depth_mm(self.depth_path, self.mm_per_unit, self.width, self.height)
 
 
 def rgb_file(sample: Sample) -> bytes:
@@ -93,6 +106,12 @@ class Frame:
             instance.box_xyxy = self.upright_box(instance.box_xyxy)
 
 
+def whole_pixels(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
+    """The nearest box of whole pixels, at least one, on a picture of this size."""
+    x0, y0 = min(max(round(box[0]), 0), width - 1), min(max(round(box[1]), 0), height - 1)
+    return x0, y0, max(min(round(box[2]), width), x0 + 1), max(min(round(box[3]), height), y0 + 1)
+
+
 def extent(points: Iterable[Sequence[Any]]) -> Box:
     """The box around (x, y) points."""
     pairs = [(float(x), float(y)) for x, y in points]
@@ -110,7 +129,7 @@ class PhotoFinder:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._reach = _absolute(source.folder).parent
+        self._reach = folded(source.folder).parent
 
     def find(self, annotation: Path, *names: str | None) -> Path:
         """The photo of the first of `names` that exists."""
@@ -132,7 +151,7 @@ class PhotoFinder:
         source = self._source
         photos = source.files(PHOTO_SUFFIXES, source.images or source.folder)
         if not photos and not source.images:
-            folder = _absolute(source.folder)
+            folder = folded(source.folder)
             for inner in (folder, folder.parent):
                 if inner.name.lower() in _LABEL_FOLDERS:
                     return source.files(PHOTO_SUFFIXES, inner.parent)
@@ -151,10 +170,7 @@ class PhotoFinder:
         images = self._source.images
         for folder in [images] if images else [annotation.parent, self._source.folder]:
             path = Path(os.path.normpath(folder / name.as_posix()))
-            if (
-                _absolute(path).is_relative_to(_absolute(images) if images else self._reach)
-                and path.is_file()
-            ):
+            if folded(path).is_relative_to(folded(images) if images else self._reach) and path.is_file():
                 return path
         return None
 
@@ -202,6 +218,6 @@ def _common_length(first: Sequence[str], second: Sequence[str]) -> int:
     return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, first, second)))
 
 
-def _absolute(path: Path) -> Path:
-    """With `..` folded away, but links kept: users link photos in from other disks."""
+def folded(path: Path) -> Path:
+    """Absolute, with `..` folded away, but links kept: users link photos in from other disks."""
     return Path(os.path.normpath(path.absolute()))

@@ -28,6 +28,7 @@ class Contents:
     samples: Iterable[Sample]
     classes: dict[str, int] = field(default_factory=dict)
     splits: list[str] = field(default_factory=list)  # those that are written even if empty
+    models: dict[str, Path] = field(default_factory=dict)  # the PLY file, in mm, of each `Pose.model`
 
 
 @dataclass
@@ -38,6 +39,8 @@ class Source:
     images: Path | None = None  # where the photos are, if not with the labels
     out: Path | None = None  # never read, though it may lie inside `path`
     skipped: list[Skipped] = field(default_factory=list)
+    camera: Path | None = None  # these two are what the user says of a folder of frames
+    depth_scale: float | None = None
 
     def __post_init__(self) -> None:
         for path in (self.path, self.images):
@@ -94,6 +97,20 @@ class Source:
 def split_named(*names: str) -> str | None:
     """The first split word in these names: `val` in `instances_val2017`."""
     return next((found[1] for name in names if (found := _SPLIT.search(name.lower()))), None)
+
+
+def entries(folder: Path) -> dict[str, Path]:
+    """What a folder holds, by lower-case name, with no hidden files. A missing folder holds nothing."""
+    paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    return {path.name.lower(): path for path in paths if not path.name.startswith(".")}
+
+
+def listed_classes(folder: Path) -> dict[str, int]:
+    """The classes in the folder's `labels.txt`, without labelme's two stock lines."""
+    path = entries(folder).get("labels.txt")
+    lines = dict.fromkeys(text_lines(path) if path else ())
+    names = [name for name in lines if name not in ("", "__ignore__", "_background_")]
+    return {name: id for id, name in enumerate(names, 1)}
 
 
 def text_lines(path: Path) -> list[str]:

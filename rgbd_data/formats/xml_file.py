@@ -1,5 +1,6 @@
 """The `<annotation>` files of Pascal VOC and MIT LabelMe."""
 
+import codecs
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,7 +16,9 @@ Element: TypeAlias = etree._Element
 def read_annotation(path: Path) -> Element:
     """The root element. Entities are left unresolved, so the file cannot name others to be read."""
     try:
-        root = etree.fromstring(path.read_bytes().lstrip(), etree.XMLParser(resolve_entities=False))
+        root = etree.fromstring(
+            path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip(), etree.XMLParser(resolve_entities=False)
+        )
     except etree.XMLSyntaxError as error:
         raise InputError(f"{path}: cannot be parsed: {error.msg}") from error
     if root.tag != "annotation":

@@ -1,14 +1,18 @@
 """YOLO: a text file a photo, with a line `class cx cy w h` a box, in fractions of the upright picture."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
+
+import yaml
 
 from rgbd_data.errors import InputError
 from rgbd_data.files import read_document
 from rgbd_data.formats.photos import Frame, PhotoFinder, extent
 from rgbd_data.formats.source import Contents, Source, split_named, text_lines
+from rgbd_data.formats.target import Target, copy_photo, stem, write_text
 from rgbd_data.sample import Instance, Sample
 
 _YAML = {".yaml", ".yml"}
@@ -17,19 +21,27 @@ _OVERHANG = 0.5  # of the picture; more means that the file holds pixels, not fr
 
 
 def read(source: Source) -> Contents:
-    settings_file = source.path if source.path.suffix.lower() in _YAML else None
-    if settings_file:
-        source = Source(source.folder, source.images, source.out, source.skipped)
-    settings = _settings(settings_file or _find_settings(source))
-    names = settings["names"]
+    path = settings_file(source)
+    if _settings(path).get("channels") == 4:
+        raise InputError(f"{path}: its pictures have four channels; import it as yolo-rgbd")
+    return read_with(source, path)
+
+
+def read_with(source: Source, path: Path | None) -> Contents:
+    """The source's samples, with the classes that the file at `path` names."""
+    settings = _settings(path)
     classes: dict[str, int] = {}
-    for index, name in names.items():
+    for index, name in settings["names"].items():
         classes.setdefault(name, index + 1)
+    if source.path.suffix.lower() in _YAML:
+        source = replace(source, path=source.folder)
     return Contents(_samples(source, settings), classes)
 
 
-def _find_settings(source: Source) -> Path | None:
+def settings_file(source: Source) -> Path | None:
     """The file that names the classes: in the source or, if that is a `labels` folder, just above it."""
+    if source.path.suffix.lower() in _YAML:
+        return source.path
     files = source.files({*_YAML, ".names", ".txt", ".labels"}, source.folder)
     folder = source.folder.absolute()
     for inner in (folder, folder.parent):
@@ -59,24 +71,25 @@ def _settings(path: Path | None) -> dict[str, Any]:
         return {"names": dict(enumerate(filter(None, text_lines(path))))}
     fields = read_document(path)
     try:
-        names = fields["names"]
+        names = yaml.load(path.read_bytes(), yaml.BaseLoader)["names"]  # all text: `no` and `007` are names
         pairs = enumerate(names) if isinstance(names, list) else names.items()
         return fields | {"names": {int(index): str(name) for index, name in pairs}}
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, TypeError, ValueError, yaml.YAMLError):
         raise InputError(f"{path}: 'names' must be a list of class names, or map numbers to names") from None
 
 
 def _samples(source: Source, settings: dict[str, Any]) -> Iterator[Sample]:
     finder = PhotoFinder(source)
     files = source.files({".txt"})
-    lists = [path for path in files if split_named(path.stem) == path.stem and not _holds_boxes(path)]
-    listed = {PureWindowsPath(line).stem: path.stem for path in lists for line in text_lines(path)}
+    lists = [path for path in files if split_named(path.stem) == path.stem.lower() and not _holds_boxes(path)]
+    listed = {PureWindowsPath(line).stem: path.stem.lower() for path in lists for line in text_lines(path)}
 
     def sample(photo: Path, labels: Path | None) -> Sample:
         size = Frame.read(photo).size
         lines = enumerate(text_lines(labels), 1) if labels else ()
         instances = [_instance(line, number, size, settings) for number, line in lines if line]
-        split = source.split_of(photo) or listed.get(photo.stem) or _split_in(settings, photo)
+        own = photo.parent.name if photo.parent.name in (settings.get("splits") or ()) else None
+        split = own or source.split_of(photo) or listed.get(photo.stem) or _split_in(settings, photo)
         return Sample(photo, *size, instances, split=split or (labels and source.split_of(labels)) or "train")
 
     labelled, unmatched = set(), set()
@@ -140,3 +153,48 @@ def _instance(line: str, number: int, size: tuple[int, int], settings: dict[str,
     return Instance(
         names.get(index, f"{index:.0f}"), (x0 * size[0], y0 * size[1], x1 * size[0], y1 * size[1])
     )
+
+
+def write(target: Target) -> None:
+    write_with(target, copy_photo, {})
+
+
+def write_with(
+    target: Target, write_photo: Callable[[Sample, Path], object], settings: dict[str, Any]
+) -> None:
+    """`write_photo` puts a sample's picture into a folder, and `settings` join those of `data.yaml`."""
+    photos = {split: target.subfolder("images", split) for split in target.splits}
+    labels = {split: target.subfolder("labels", split) for split in target.splits}
+    numbers = {name: number for number, name in enumerate(target.classes)}
+
+    def write_sample(sample: Sample) -> None:
+        write_photo(sample, photos[sample.split])
+        lines = (_line(numbers[one.label], one, sample) for one in sample.instances if not one.crowd)
+        write_text(labels[sample.split] / f"{stem(sample)}.txt", "".join(lines))
+
+    target.each(write_sample)
+    crowds = sum(instance.crowd for sample in target.samples for instance in sample.instances)
+    target.note(crowds, "Crowd boxes left out")
+    target.note_partly_labelled()
+    fields = _roles(target) | {"splits": target.splits, "names": dict(enumerate(target.classes))} | settings
+    write_text(target.folder / "data.yaml", yaml.safe_dump(fields, allow_unicode=True, sort_keys=False))
+
+
+def _roles(target: Target) -> dict[str, Any]:
+    """The folders to train, validate and test on. With no `path`, Ultralytics looks beside `data.yaml`."""
+    roles: dict[str, list[str]] = {"train": [], "val": [], "test": []}
+    for split in dict.fromkeys(sample.split for sample in target.samples):
+        word = split_named(split) or "train"
+        roles[next(role for role in roles if word.startswith(role))].append(f"images/{split}")
+    if lacking := [role for role in ("train", "val") if not roles[role]]:
+        target.notes.append(
+            f"Ultralytics trains only with a {' and a '.join(lacking)} split; `rgbd-data split` makes one"
+        )
+    return {role: folders[0] if len(folders) == 1 else folders or None for role, folders in roles.items()}
+
+
+def _line(number: int, instance: Instance, sample: Sample) -> str:
+    x0, y0, x1, y1 = instance.box_xyxy
+    x0, x1 = max(x0 / sample.width, 0), min(x1 / sample.width, 1)
+    y0, y1 = max(y0 / sample.height, 0), min(y1 / sample.height, 1)
+    return f"{number} {(x0 + x1) / 2:.6f} {(y0 + y1) / 2:.6f} {x1 - x0:.6f} {y1 - y0:.6f}\n"

@@ -1,0 +1,359 @@
+"""BOP: `SPLIT/SCENE/` folders of frames with 6D poses, beside a `models/` folder of meshes in mm.
+
+A BOP box is `[x, y, w, h]` with w = xmax - xmin, one less than its pixels. An object's class is its mesh's
+stem, such as `obj_000006`, unless `models_info.json` gives it a `class`, as `write` does.
+"""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import cv2
+import numpy as np
+import pycocotools.mask
+
+from rgbd_data.copying import model_path
+from rgbd_data.errors import InputError
+from rgbd_data.files import read_document
+from rgbd_data.formats.photos import Frame, ScaledSample, folded, whole_pixels
+from rgbd_data.formats.source import Contents, Source, entries, split_named
+from rgbd_data.formats.target import Target, copy_photo, stem, write_bytes, write_text
+from rgbd_data.images import PHOTO_SUFFIXES, open_picture
+from rgbd_data.parallel import chunks, threaded
+from rgbd_data.records import Record
+from rgbd_data.sample import Box, Instance, Pose, Rle, Sample
+
+if TYPE_CHECKING:
+    from rgbd_data.formats.bop_meshes import Mesh
+
+MIN_VISIBLE_FRACTION = 0.1  # BOP scores nothing that shows less
+_FRAMES_PER_SCENE = 1000
+_MODEL_FOLDERS = ("models", "models_cad", "models_eval", "models_reconst")
+_UNFILTERED = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]  # for masks, smaller and faster
+_OBJECT = re.compile(r"obj_(\d+)\.ply")
+
+
+@dataclass
+class _Objects:
+    """What `models/` says of each `obj_id`."""
+
+    meshes: dict[int, Path]
+    classes: dict[int, str]
+
+    def model(self, id: int) -> str:
+        return self.meshes[id].name if id in self.meshes else f"obj_{id:06d}.ply"
+
+    def label(self, id: int) -> str:
+        return self.classes.get(id) or self.model(id)[: -len(".ply")]
+
+
+@dataclass
+class _Scene:
+    folder: Path
+    split: str
+    cameras: Record  # these three by frame number, as text
+    truths: Record | None  # None where they are withheld
+    infos: Record
+    labelled: set[int]
+    pictures: dict[str, dict[str, Path]]  # by sub-folder, then by stem
+
+
+def read(source: Source) -> Contents:
+    folders = [path.parent for path in source.files({".json"}, source.folder) if _is_scene(path)]
+    if not folders:
+        raise InputError(f"{source.path}: holds no BOP scene, as it has no scene_camera.json")
+    roots = dict.fromkeys(folded(folder).parent.parent for folder in folders)
+    if len(roots) > 1 and sum(bool(_models_folder(root)) for root in roots) > 1:
+        raise InputError(
+            f"{source.path}: holds several BOP sets, whose objects differ; import each by itself"
+        )
+    objects = _objects(next(filter(None, map(_models_folder, [*roots, source.folder])), None))
+    classes = {objects.label(id): id for id in objects.meshes}
+    if objects.classes or 0 in objects.meshes:  # otherwise a category's id is its `obj_id`
+        classes = {name: id for id, name in enumerate(classes, 1)}
+    models = {objects.model(id): mesh for id, mesh in objects.meshes.items()}
+    return Contents(_samples(source, folders, objects), classes, models=models)
+
+
+def _is_scene(path: Path) -> bool:
+    return path.name.lower() == "scene_camera.json"
+
+
+def _models_folder(root: Path) -> Path | None:
+    found = entries(root)
+    return next((found[name] for name in _MODEL_FOLDERS if name in found), None)
+
+
+def _objects(folder: Path | None) -> _Objects:
+    files = entries(folder) if folder else {}
+    meshes = {int(found[1]): path for name, path in files.items() if (found := _OBJECT.fullmatch(name))}
+    info = files.get("models_info.json")
+    return _Objects(dict(sorted(meshes.items())), stated_classes(info) if info else {})
+
+
+def stated_classes(models_info: Path) -> dict[int, str]:
+    """The class of each `obj_id` for which a `models_info.json` states one."""
+    document = read_document(models_info)
+    try:
+        return {int(id): str(info["class"]) for id, info in document.items() if "class" in info}
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"{models_info}: must map each object's number to its measures") from error
+
+
+def _samples(source: Source, folders: list[Path], objects: _Objects) -> Iterator[Sample]:
+    for folder in folders:
+        scene = None
+        with source.skipping(folder):
+            scene = _scene(folder)
+        if scene:
+            yield from _frames(scene, objects, source)
+
+
+def _scene(folder: Path) -> _Scene:
+    files = entries(folder)
+    cameras, truths, infos = (
+        {str(int(frame)): value for frame, value in read_document(files[name]).items()}
+        if name in files
+        else None
+        for name in ("scene_camera.json", "scene_gt.json", "scene_gt_info.json")
+    )
+    pictures = {
+        name: {
+            "_".join(part.lstrip("0") or "0" for part in path.stem.split("_")): path
+            for path in entries(files.get(name, folder / name)).values()
+            if path.suffix.lower() in PHOTO_SUFFIXES
+        }
+        for name in ("rgb", "gray", "depth", "mask", "mask_visib")
+    }
+    if truths and not infos and not pictures["mask_visib"]:
+        raise InputError("has no scene_gt_info.json and no mask_visib/; run BOP's calc_gt_info.py for boxes")
+    labelled = {int(truth["obj_id"]) for frame in (truths or {}).values() for truth in frame}
+    parent = folded(folder).parent
+    is_split = split_named(parent.name) or _models_folder(parent.parent)
+    split = re.sub(r"[^\w.-]+", "_", parent.name) if is_split else "train"
+    return _Scene(folder, split, cameras or {}, truths, infos or {}, labelled, pictures)
+
+
+def _frames(scene: _Scene, objects: _Objects, source: Source) -> Iterator[Sample]:
+    def attempt(frame: str) -> tuple[Sample | None, Source]:
+        """With a list of its own for the cause, so that causes keep their order."""
+        own = Source(source.path)
+        with own.skipping(f"{scene.folder}, frame {frame}"):
+            return _sample(scene, frame, objects), own
+        return None, own
+
+    for sample, own in threaded(attempt, sorted(scene.cameras, key=int), step=8):
+        source.skipped += own.skipped
+        if sample:
+            yield sample
+
+
+def _sample(scene: _Scene, frame: str, objects: _Objects) -> Sample:
+    photo = scene.pictures["rgb"].get(frame) or scene.pictures["gray"].get(frame)
+    if photo is None:
+        raise InputError("has no picture in rgb/")
+    camera, size = scene.cameras[frame], Frame.read(photo).size
+    depth = scene.pictures["depth"].get(frame)
+    scale = float(camera.get("depth_scale", 1))
+    sample = Sample(photo, *size) if scale == 1 else ScaledSample(photo, *size, mm_per_unit=scale)
+    sample.id, sample.split, sample.K = int(frame), scene.split, _numbers(camera, "cam_K", 9)
+    sample.depth_path, sample.depth_kind = depth, "metric" if depth else None
+    sample.extra = {"source_id": int(frame)}
+    truths = (scene.truths or {}).get(frame)
+    labelled = () if truths is None else camera.get("labelled", scene.labelled)
+    sample.labelled = sorted({objects.label(int(id)) for id in labelled})
+    infos = scene.infos.get(frame) or [{}] * len(truths or ())
+    if len(infos) != len(truths or ()):
+        raise InputError("scene_gt.json and scene_gt_info.json list different numbers of objects")
+    for number, (truth, info) in enumerate(zip(truths or (), infos, strict=True)):
+        masks = (scene.pictures[name].get(f"{frame}_{number}") for name in ("mask_visib", "mask"))
+        seen, whole = (_mask(path, size) if path else None for path in masks)
+        if instance := _instance(truth, info, objects, size, seen, whole):
+            sample.instances.append(instance)
+    return sample
+
+
+def _instance(
+    truth: Record, info: Record, objects: _Objects, size: tuple[int, int], seen: Rle | None, whole: Rle | None
+) -> Instance | None:
+    """None for an object of which nothing shows."""
+    box = _mask_box(seen) if seen else _from_bop(_numbers(info, "bbox_visib", 4))
+    if box is None:
+        return None
+    id = int(truth["obj_id"])
+    pose = Pose(objects.model(id), 1.0, _numbers(truth, "cam_R_m2c", 9), _numbers(truth, "cam_t_m2c", 3))
+    instance = Instance(objects.label(id), box, mask=seen, amodal_mask=whole, pose=pose)
+    if whole:
+        instance.amodal_box_xyxy = _mask_box(whole)
+    elif "bbox_obj" in info and (amodal := _from_bop(_numbers(info, "bbox_obj", 4))):
+        instance.amodal_box_xyxy = whole_pixels(amodal, *size)
+    stated = _numbers(info, "visib_fract", 1)[0] if "visib_fract" in info else None
+    measured = _area(seen) / max(_area(whole), _area(seen)) if seen and whole else None
+    instance.visible_fraction = stated if measured is None else round(measured, 4)
+    fraction = measured if stated is None else stated  # BOP's counts the pixels beyond the picture too
+    instance.crowd = fraction is not None and fraction < MIN_VISIBLE_FRACTION
+    return instance
+
+
+def _numbers(record: Record, key: str, count: int) -> list[float]:
+    values = np.asarray(record[key], float).ravel().tolist()
+    if len(values) != count or not all(map(math.isfinite, values)):
+        raise InputError(f"its {key} is not {count} numbers")
+    return values
+
+
+def _from_bop(box: list[float]) -> Box | None:
+    x, y, width, height = box
+    return None if min(width, height) < 0 else (x, y, x + width + 1, y + height + 1)
+
+
+def _to_bop(box: tuple[int, int, int, int]) -> list[int]:
+    x0, y0, x1, y1 = box
+    return [x0, y0, x1 - x0 - 1, y1 - y0 - 1]
+
+
+def _mask(path: Path, size: tuple[int, int]) -> Rle:
+    with open_picture(path) as picture:
+        if picture.size != size:
+            raise InputError(f"{path} has another size than its photo")
+        pixels = np.asarray(picture.convert("L"))
+    mask = pycocotools.mask.encode(cv2.transpose((pixels > 0).view(np.uint8)).T)
+    return {"size": mask["size"], "counts": mask["counts"].decode()}
+
+
+def _mask_box(mask: Rle) -> Box | None:
+    x, y, width, height = pycocotools.mask.toBbox(mask).tolist()
+    return (x, y, x + width, y + height) if width else None
+
+
+def _area(mask: Rle) -> int:
+    return int(pycocotools.mask.area(mask))
+
+
+@dataclass
+class _Part:
+    id: int
+    mesh: "Mesh"
+
+
+def write(target: Target) -> None:
+    parts = _write_models(target)
+    folders: dict[int, Path] = {}
+    for split in target.splits:
+        samples = (sample for sample in target.samples if sample.split == split)
+        for number, scene in enumerate(chunks(samples, _FRAMES_PER_SCENE)):
+            for name in ("rgb", "depth", "mask", "mask_visib"):
+                folder = target.subfolder(split, f"{number:06d}", name).parent
+            folders |= {sample.id: folder for sample in scene}
+    frames = target.each(lambda sample: _write_frame(sample, folders[sample.id], parts))
+    documents: dict[Path, Record] = {}
+    for sample, records in zip(target.samples, frames, strict=True):
+        for name, record in records.items():
+            documents.setdefault(folders[sample.id] / f"{name}.json", {})[str(sample.id)] = record
+    for path, document in documents.items():
+        _write_json(path, document)
+    first = target.samples[0]
+    fx, _, cx, _, fy, cy, *_ = first.K or []
+    size = {"width": first.width, "height": first.height}
+    _write_json(
+        target.folder / "camera.json", {"fx": fx, "fy": fy, "cx": cx, "cy": cy, **size, "depth_scale": 1.0}
+    )
+    target.note(sum(not _is_metric(sample) for sample in target.samples), "Pictures with no metric depth")
+    instances = [instance for sample in target.samples for instance in sample.instances]
+    target.note(sum(not (one.mask and one.amodal_mask) for one in instances), "Objects that lack a mask")
+
+
+def _write_models(target: Target) -> dict[tuple[str, str], _Part]:
+    """Each mesh of each class is an object. Meshes that are named as BOP's keep their numbers."""
+    from rgbd_data.formats.bop_meshes import Mesh
+
+    used: set[tuple[str, str]] = set()
+    for sample in target.samples:
+        if sample.K is None or not all(instance.pose for instance in sample.instances):
+            raise InputError(
+                f"{sample.rgb_path}: has no {'poses' if sample.K else 'camera matrix'}, which BOP needs; "
+                "sets from `synth` and `import bop` have them"
+            )
+        used.update((one.label, one.pose.model) for one in sample.instances if one.pose)
+    keys = sorted(used, key=lambda key: (target.classes.index(key[0]), key[1]))
+    ids = [int(found[1]) for _, model in keys if (found := _OBJECT.fullmatch(model))]
+    if len(set(ids)) < len(keys):
+        ids = list(range(1, len(keys) + 1))
+    parts, infos = {}, {}
+    for id, (label, model) in zip(ids, keys, strict=True):
+        parts[label, model] = part = _Part(id, Mesh(model_path(target.origin, model)))
+        write_bytes(target.subfolder("models") / f"obj_{id:06d}.ply", part.mesh.ply())
+        named = {} if label == f"obj_{id:06d}" else {"class": label, "model": model}
+        infos[str(id)] = part.mesh.info() | named
+    _write_json(target.subfolder("models") / "models_info.json", infos)
+    target.note(len(set(target.classes) - {label for label, _ in keys}), "Classes left out, as none shows")
+    return parts
+
+
+def _write_frame(sample: Sample, folder: Path, parts: dict[tuple[str, str], _Part]) -> Record:
+    """Write a frame's pictures, and give its entry in each of the scene's JSON files."""
+    copy_photo(sample, folder / "rgb")
+    readings = np.zeros((sample.height, sample.width), bool)
+    if sample.depth_path and _is_metric(sample):
+        write_bytes(folder / "depth" / f"{stem(sample)}.png", sample.depth_path.read_bytes())
+        readings = np.asarray(sample.depth()) > 0
+    truths, infos = [], []
+    for number, instance in enumerate(sample.instances):
+        assert instance.pose
+        part, R = parts[instance.label, instance.pose.model], np.reshape(instance.pose.R, (3, 3))
+        t = instance.pose.t + R @ part.mesh.centre_mm
+        truths.append({"cam_R_m2c": instance.pose.R, "cam_t_m2c": t.tolist(), "obj_id": part.id})
+        name = f"{stem(sample)}_{number:06d}.png"
+        _write_mask(instance.mask, folder / "mask_visib" / name, sample, readings.shape)
+        whole = _write_mask(instance.amodal_mask, folder / "mask" / name, sample, readings.shape)
+        infos.append(_info(instance, sample, part.mesh, R, t))
+        if whole is not None:
+            infos[-1]["px_count_valid"] = int(np.count_nonzero(whole & readings))
+    labelled = [
+        p.id for (label, _), p in parts.items() if sample.labelled is None or label in sample.labelled
+    ]
+    camera = {"cam_K": sample.K, "depth_scale": 1.0, "labelled": labelled}
+    return {"scene_camera": camera, "scene_gt": truths, "scene_gt_info": infos}
+
+
+def _info(instance: Instance, sample: Sample, mesh: "Mesh", R: np.ndarray, t: np.ndarray) -> Record:
+    """BOP's silhouette goes on beyond the picture, where a dataset's ends, so the mesh supplies the rest."""
+    size = sample.width, sample.height
+    whole = x0, y0, x1, y1 = whole_pixels(instance.amodal_box_xyxy or instance.box_xyxy, *size)
+    beyond = 0
+    if x0 <= 0 or y0 <= 0 or x1 >= sample.width or y1 >= sample.height:
+        beyond, box = mesh.overhang(np.reshape(np.array(sample.K, float), (3, 3)), R, t, *size)
+        whole = box if box and beyond else whole
+    info: Record = {"bbox_obj": _to_bop(whole), "bbox_visib": _to_bop(whole_pixels(instance.box_xyxy, *size))}
+    if instance.mask and instance.amodal_mask:
+        visible, count = _area(instance.mask), _area(instance.amodal_mask) + beyond
+        return info | {
+            "px_count_all": count,
+            "px_count_visib": visible,
+            "visib_fract": visible / max(count, 1),
+        }
+    return info | {"visib_fract": 1.0 if instance.visible_fraction is None else instance.visible_fraction}
+
+
+def _write_mask(mask: Rle | None, path: Path, sample: Sample, shape: tuple[int, ...]) -> np.ndarray | None:
+    if not mask:
+        return None
+    if not isinstance(mask, dict) or tuple(mask["size"]) != shape or shape != (sample.height, sample.width):
+        raise InputError(f"{sample.rgb_path}: its depth or a mask has another size than it has")
+    pixels = cv2.transpose(pycocotools.mask.decode(mask).T)
+    write_bytes(path, cv2.imencode(".png", pixels * np.uint8(255), _UNFILTERED)[1].tobytes())
+    return pixels.view(bool)
+
+
+def _is_metric(sample: Sample) -> bool:
+    return sample.depth_path is not None and sample.depth_kind != "relative"
+
+
+def _write_json(path: Path, document: dict[str, Any]) -> None:
+    """An entry a line, as BOP's own files are."""
+    lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in document.items())
+    write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")

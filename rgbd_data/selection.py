@@ -1,0 +1,25 @@
+"""Keeping only some classes."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from rgbd_data.errors import InputError
+from rgbd_data.sample import Sample
+
+
+def chosen_classes(wanted: Sequence[str] | None, known: Collection[str]) -> list[str]:
+    """The `wanted` classes in their own order or, with none, all that are known."""
+    if unknown := [name for name in wanted or () if name not in known]:
+        raise InputError(f"--classes: there is no class '{unknown[0]}', only: {', '.join(known) or 'none'}")
+    return list(dict.fromkeys(wanted or known))
+
+
+def keep_classes(samples: Iterable[Sample], wanted: Sequence[str] | None) -> Iterator[Sample]:
+    """Take other classes out of the samples. A picture that is labelled for none that is left goes too."""
+    for sample in samples:
+        if wanted:
+            sample.instances = [instance for instance in sample.instances if instance.label in wanted]
+            if sample.labelled is not None:
+                sample.labelled = [name for name in sample.labelled if name in wanted]
+                if not sample.labelled and not sample.instances:
+                    continue
+        yield sample
