@@ -1,6 +1,8 @@
 """Judging depth pictures, each by itself and against the rest of the set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from rgbd_data.audit.pictures import Reading
 from rgbd_data.sample import Sample
 
 Measured = tuple[Sample, DepthMeasures]
+Check = Callable[[Sequence[Measured]], Iterator[Finding]]
 
 _NEAREST_SCENE_MM = 20  # no depth camera works nearer
 _POSSIBLE_MEDIAN_MM = 50, 15_000
@@ -19,7 +22,7 @@ _OUTLIER_FACTOR = 4
 _FEWEST_FOR_A_TREND = 3
 
 
-def depth_findings(samples: Sequence[Sample], readings: Sequence[Reading]) -> Iterator[Finding]:
+def depth_findings(samples: Sequence[Sample], readings: Sequence[Reading], recipe: Any) -> Iterator[Finding]:
     """A file gets one finding: the first fault explains those that would follow from it."""
     if any(sample.depth_path for sample in samples):
         for sample in samples:
@@ -28,7 +31,9 @@ def depth_findings(samples: Sequence[Sample], readings: Sequence[Reading]) -> It
     pairs = list(zip(samples, readings, strict=True))
     measured = [(sample, reading.depth) for sample, reading in pairs if reading.depth]
     at_fault = set()
-    for check in (_bit_depth, _metres, _holes, _constant, _against_poses, _plausibility):
+    holes = partial(_holes, simulated=_simulates_sensor(recipe))
+    checks: list[Check] = [_bit_depth, _metres, holes, _constant, _against_poses, _plausibility]
+    for check in checks:
         for finding in check([pair for pair in measured if pair[0].depth_path not in at_fault]):
             if finding.severity == "error":
                 at_fault.add(finding.file)
@@ -56,8 +61,8 @@ def _metres(measured: Sequence[Measured]) -> Iterator[Finding]:
             yield _finding("depth-unit", sample, f"the farthest depth is {depth.most} mm; is it in metres?")
 
 
-def _holes(measured: Sequence[Measured]) -> Iterator[Finding]:
-    """Holes around objects that have their depth do little harm."""
+def _holes(measured: Sequence[Measured], simulated: bool) -> Iterator[Finding]:
+    """Holes around objects that have their depth do little harm, and a simulated sensor's are meant."""
     shares = [min(depth.holes, depth.holes_on_objects) for _, depth in measured]
     throughout = _mostly([share > 1 / 2 for share in shares])
     for (sample, depth), share in zip(measured, shares, strict=True):
@@ -65,13 +70,21 @@ def _holes(measured: Sequence[Measured]) -> Iterator[Finding]:
             message = f"has no reading in {depth.holes:.0%} of the picture"
             if sample.instances:
                 message += f" and {depth.holes_on_objects:.0%} of the objects"
-            ruinous = share > (1 / 2 if throughout else 2 / 3) or depth.holes == 1
+            ruinous = share > 1 / 2 if throughout else share > 2 / 3 and not simulated
+            ruinous |= depth.holes == 1
             yield _finding("depth-holes", sample, message, "error" if ruinous else "warning")
+
+
+def _simulates_sensor(recipe: Any) -> bool:
+    """Whether `synth --sensor` made the set, or one that it was merged or split from."""
+    if isinstance(recipe, dict):
+        return recipe.get("sensor", "none") != "none" or _simulates_sensor(list(recipe.values()))
+    return isinstance(recipe, list) and any(map(_simulates_sensor, recipe))
 
 
 def _constant(measured: Sequence[Measured]) -> Iterator[Finding]:
     for sample, depth in measured:
-        if depth.least == depth.most and not depth.flat_parts:
+        if 0 < depth.least == depth.most and not depth.flat_parts and depth.holes <= 3 / 4:
             yield _finding("depth-constant", sample, f"every reading is {depth.most}")
 
 
@@ -116,14 +129,14 @@ def _alignment(aligned: Sequence[tuple[Sample, Alignment]]) -> Iterator[Finding]
     throughout = _mostly([a or b for a, b in zip(shifted, unrelated, strict=True)])
     for (sample, one), is_shifted, is_unrelated in zip(aligned, shifted, unrelated, strict=True):
         gain = one.best - one.in_place
-        if is_shifted and (throughout or gain > 2):
+        if is_shifted and (throughout or gain > 1.5):
             x, y = one.shift_px
             across, down = "left" if x < 0 else "right", "up" if y < 0 else "down"
             offset = f"{abs(x):.0f} px {across} and {abs(y):.0f} px {down}"
-            certain = throughout or (one.best > 5 and gain > 3)
+            certain = throughout or (one.best > 4.5 and gain > 2.5)
             message = f"its edges lie about {offset} from those of the colour picture"
             yield _finding("misaligned", sample, message, "error" if certain else "warning")
-        elif is_unrelated and (throughout or one.in_place < 1.5):
+        elif is_unrelated and (throughout or one.in_place < 1):
             message = "its edges do not follow those of the colour picture"
             yield _finding("misaligned", sample, message, "error" if throughout else "warning")
 

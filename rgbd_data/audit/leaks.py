@@ -5,7 +5,6 @@ and the two files are then compared, because a fixed camera gives all its pictur
 """
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -13,13 +12,13 @@ import numpy as np
 
 from rgbd_data.audit.findings import Finding, short_name
 from rgbd_data.audit.pictures import Reading, read_small_rgb
-from rgbd_data.machine import usable_cores
+from rgbd_data.parallel import threaded
 from rgbd_data.sample import Sample
 
 _LEAST_CORRELATION = 0.9
 _TREES, _LEAF = 8, 1024
 _COMPARED_SIDE = 64
-_SAME_LEVELS = 10  # resizing and compression change no cell of the shrunk picture by more
+_SAME_LEVELS = 12, 30, 30  # resizing and compression change no cell's Y, Cr and Cb by more
 _NEAR_CORRELATION = 0.7
 
 
@@ -48,8 +47,8 @@ def _lookalikes(known: Sequence[tuple[Sample, np.ndarray]], root: Path) -> Itera
         other, mirrored = divmod(match[2 * index], 2)
         return _compare(known[index][0], known[other][0], bool(mirrored), root)
 
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        yield from filter(None, pool.map(judge, np.flatnonzero(correlation[::2] >= _LEAST_CORRELATION)))
+    suspects = np.flatnonzero(correlation[::2] >= _LEAST_CORRELATION).tolist()
+    yield from filter(None, threaded(judge, suspects))
 
 
 def closest_earlier(vectors: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -84,7 +83,7 @@ def _leaves(vectors: np.ndarray, members: np.ndarray, rng: np.random.Generator) 
 def _compare(sample: Sample, other: Sample, mirrored: bool, root: Path) -> Finding | None:
     first, second = _shrunk(sample.rgb_path), _shrunk(other.rgb_path)
     second = cv2.flip(second, 1) if mirrored else second
-    if cv2.absdiff(first, second).max() <= _SAME_LEVELS:
+    if (cv2.absdiff(first, second) <= _SAME_LEVELS).all():
         return _leak("duplicate", sample, other, mirrored, root)
     if cv2.matchTemplate(_detail(first), _detail(second), cv2.TM_CCORR_NORMED).item() >= _NEAR_CORRELATION:
         return _leak("near-duplicate", sample, other, mirrored, root)
@@ -99,11 +98,13 @@ def _leak(kind: str, sample: Sample, other: Sample, mirrored: bool, root: Path) 
 
 
 def _shrunk(path: Path) -> np.ndarray:
-    grey = cv2.cvtColor(read_small_rgb(path, 6 * _COMPARED_SIDE)[0], cv2.COLOR_RGB2GRAY)
-    return cv2.resize(grey, (_COMPARED_SIDE, _COMPARED_SIDE), interpolation=cv2.INTER_AREA)
+    rgb, _ = read_small_rgb(path, 6 * _COMPARED_SIDE)
+    return cv2.resize(
+        cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb), (_COMPARED_SIDE, _COMPARED_SIDE), interpolation=cv2.INTER_AREA
+    )
 
 
-def _detail(grey: np.ndarray) -> np.ndarray:
+def _detail(ycrcb: np.ndarray) -> np.ndarray:
     """Without the coarse layout, which the fingerprints have matched already."""
-    levels = grey.astype(np.float32)
+    levels = ycrcb[..., 0].astype(np.float32)
     return levels - cv2.GaussianBlur(levels, (0, 0), 3)

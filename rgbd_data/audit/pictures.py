@@ -1,31 +1,26 @@
 """The one pass over the pictures: each is decoded to its end, and a few numbers are kept of it."""
 
 import hashlib
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
-import joblib
 import numpy as np
 from tqdm import tqdm
 
 from rgbd_data.audit.alignment import SIDE, Alignment, measure_alignment
 from rgbd_data.audit.depth_measures import DepthMeasures, measure_depth, object_distances_mm
+from rgbd_data.audit.depth_png import read_stored_depth
 from rgbd_data.audit.findings import Finding
 from rgbd_data.audit.labels import file_fault
 from rgbd_data.audit.parts import Parts
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import Frame
-from rgbd_data.images import open_picture, read_depth, read_rgb
-from rgbd_data.intake import chunks
-from rgbd_data.machine import usable_cores
+from rgbd_data.images import open_picture, read_rgb
 from rgbd_data.outdoor.duplicates import fingerprint
+from rgbd_data.parallel import threaded
 from rgbd_data.sample import Sample
-
-_CHUNK = 32
-_MOST_THREADS = 8  # more would wait for the interpreter
 
 
 @dataclass(slots=True)
@@ -41,9 +36,7 @@ class Reading:
 
 
 def read_pictures(samples: Sequence[Sample], parts: Parts) -> list[Reading]:
-    jobs = (joblib.delayed(_read_all)(chunk, parts) for chunk in chunks(samples, _CHUNK))
-    threads = joblib.Parallel(min(usable_cores(), _MOST_THREADS), require="sharedmem", return_as="generator")
-    readings = itertools.chain.from_iterable(threads(jobs))
+    readings = threaded(lambda sample: _read(sample, parts), samples)
     return list(tqdm(readings, "Checking", len(samples), unit=" pictures", leave=False, disable=None))
 
 
@@ -59,10 +52,6 @@ def read_small_rgb(path: Path, side: int) -> tuple[np.ndarray, tuple[int, int]]:
             return np.asarray(picture), frame.size
     rgb = read_rgb(path)
     return rgb, (rgb.shape[1], rgb.shape[0])
-
-
-def _read_all(samples: Sequence[Sample], parts: Parts) -> list[Reading]:
-    return [_read(sample, parts) for sample in samples]
 
 
 def _read(sample: Sample, parts: Parts) -> Reading:
@@ -93,7 +82,7 @@ def _depth(sample: Sample, faults: list[Finding]) -> np.ndarray | None:
     if (path := sample.depth_path) is None:
         return None
     try:
-        depth = read_depth(path)
+        depth = read_stored_depth(path, sample.width, sample.height)
     except (InputError, OSError, cv2.error) as error:
         faults.append(_depth_fault(path, error)._replace(picture=sample.rgb_path))
         return None

@@ -4,7 +4,6 @@ import base64
 import hashlib
 import json
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -18,7 +17,7 @@ from rgbd_data.audit.findings import grouped
 from rgbd_data.dataset import Dataset
 from rgbd_data.errors import InputError
 from rgbd_data.files import replacing
-from rgbd_data.machine import usable_cores
+from rgbd_data.parallel import threaded
 from rgbd_data.report import GALLERY_SIZE, MAX_GALLERY_SIZE
 from rgbd_data.report.charts import chart_data
 from rgbd_data.report.comparison import Gap, compare_objects
@@ -133,13 +132,11 @@ def _gallery(
         findings = notes.get(audit.samples[index].rgb_path, {})
         return card(audit, index, indices, marks.get(index)) | {"findings": list(findings.items())}
 
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        cards = list(pool.map(make, chosen))
     return {
         "split": split,
         "pictures": len(candidates),
         "outcomes": _outcomes(list(marks.values())) if detect else None,
-        "cards": cards,
+        "cards": list(threaded(make, chosen, step=8)),
     }
 
 
