@@ -1,4 +1,4 @@
-"""The generator's stages and the critic: the original's design, at a two-hundredth of its cost."""
+"""The generator's stages and the critic: the original's design, smaller and narrower."""
 
 import itertools
 
