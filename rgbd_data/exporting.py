@@ -15,7 +15,7 @@ from rgbd_data.formats.target import Target, stem
 from rgbd_data.sample import Sample
 from rgbd_data.selection import chosen_classes
 from rgbd_data.tables import write_table
-from rgbd_data.writer import _LITTER
+from rgbd_data.writer import LITTER
 
 _DRAFT = "unfinished-export"
 _CREDIT = ("author", "licence", "source_url", "model_labelled")
@@ -67,7 +67,7 @@ def _drafting(out: Path) -> Iterator[Path]:
         raise InputError(f"{out}: is a file; choose a folder for --out")
     if draft.exists():
         raise InputError(f"{draft}: another export is running, or was killed; if none runs, delete this")
-    if existed and {path.name for path in out.iterdir()} - _LITTER:
+    if existed and {path.name for path in out.iterdir()} - LITTER:
         raise InputError(f"{out}: holds other files; choose a new or empty folder for --out")
     draft.mkdir(parents=True)
     try:

@@ -23,7 +23,7 @@ from rgbd_data.sample import Sample
 MAX_SAMPLES = 1_000_000
 FILES_PER_FOLDER = 1000
 PROGRESS = ".progress"
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 _OPENINGS = {"images": b'"images":[\n', "annotations": b'],"annotations":[\n'}
 _CLOSING = b"]}\n"
 
@@ -163,7 +163,7 @@ class DatasetWriter:
             stored = stopped["recipe"]
         elif (self.root / MANIFEST).exists():
             stored = Dataset(self.root).recipe
-        elif self.root.exists() and {path.name for path in self.root.iterdir()} - _LITTER - {PROGRESS}:
+        elif self.root.exists() and {path.name for path in self.root.iterdir()} - LITTER - {PROGRESS}:
             raise InputError(f"{self.root}: holds other files; choose a new or empty folder for --out")
         else:
             return

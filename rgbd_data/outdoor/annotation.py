@@ -13,15 +13,14 @@ import numpy as np
 from tqdm import tqdm
 
 from rgbd_data.errors import InputError
+from rgbd_data.formats import labelme
 from rgbd_data.formats.labelme import MODEL_FLAG
 from rgbd_data.formats.source import Skipped, Source
 from rgbd_data.images import PHOTO_SUFFIXES, read_rgb
 from rgbd_data.machine import torch_device
 from rgbd_data.outdoor import CLASSES, DETECTOR, MIN_SCORE
 from rgbd_data.pretrained import model_folder
-from rgbd_data.sample import Instance
-
-_LABELME_VERSION = "5.0.1"  # of the file layout
+from rgbd_data.sample import Instance, Sample
 
 
 @dataclass
@@ -76,26 +75,10 @@ def annotate(folder: str | Path) -> None:
 
 
 def _draft(photo: Path, rgb: np.ndarray, instances: list[Instance], model: str) -> bytes:
-    shapes: list[dict[str, object]] = [
-        {
-            "label": instance.label,
-            "points": [instance.box_xyxy[:2], instance.box_xyxy[2:]],
-            "group_id": None,
-            "description": f"{instance.extra['source_label']}, {MODEL_FLAG} by {model}",
-            "shape_type": "rectangle",
-            "flags": {},
-        }
-        for instance in instances
-    ]
-    document = {
-        "version": _LABELME_VERSION,
-        "flags": {MODEL_FLAG: True},
-        "shapes": shapes,
-        "imagePath": photo.name,
-        "imageData": None,
-        "imageHeight": rgb.shape[0],
-        "imageWidth": rgb.shape[1],
-    }
+    sample = Sample(photo, rgb.shape[1], rgb.shape[0], instances, extra={"model_labelled": True})
+    document = labelme.document(sample, photo.name)
+    for shape, instance in zip(document["shapes"], instances, strict=True):
+        shape["description"] = f"{instance.extra['source_label']}, {MODEL_FLAG} by {model}"
     return json.dumps(document, indent=2).encode()
 
 

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from rgbd_data.files import file_hash
+from rgbd_data.formats.bop import stated_classes
 from rgbd_data.synth.cad.settings import PartSettings
 
 CAD_SUFFIXES = (".stl", ".obj", ".ply", ".off", ".glb", ".gltf", ".dae", ".3mf", ".step", ".stp")
@@ -34,7 +35,9 @@ class Source:
     @property
     def label(self) -> str:
         first, *rest = PurePosixPath(self.model).parts
-        return first if rest and not self.is_bop else self.path.stem
+        if self.is_bop and (number := self.path.stem.removeprefix("obj_")).isdecimal():
+            return stated_classes(self.path.with_name("models_info.json")).get(int(number), self.path.stem)
+        return first if rest else self.path.stem
 
     def side_file(self, reference: str, beside: str = "") -> Path | None:
         """The file that the model means by `reference`, if it is there.

@@ -71,6 +71,8 @@ def test_bop_models_are_millimetres_and_a_class_each(tmp_path):
     trimesh.creation.box((2, 1, 1)).export(tmp_path / "models/obj_000007.ply")
     (part,) = load_parts(tmp_path, "inch")
     assert (part.label, part.to_mm) == ("obj_000007", 1)
+    (tmp_path / "models/models_info.json").write_text('{"7": {"class": "nut"}}')
+    assert load_parts(tmp_path)[0].label == "nut"
 
 
 def test_nested_and_mirrored_instances_are_placed(load, block):
