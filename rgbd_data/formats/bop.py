@@ -202,7 +202,7 @@ def _instance(
 def _numbers(record: Record, key: str, count: int) -> list[float]:
     values = np.asarray(record[key], float).ravel().tolist()
     if len(values) != count or not all(map(math.isfinite, values)):
-        raise InputError(f"its {key} is not {count} numbers")
+        raise InputError(f"its {key} is not {'a number' if count == 1 else f'{count} numbers'}")
     return values
 
 

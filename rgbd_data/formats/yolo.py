@@ -73,7 +73,10 @@ def _settings(path: Path | None) -> dict[str, Any]:
     try:
         names = yaml.load(path.read_bytes(), yaml.BaseLoader)["names"]  # all text: `no` and `007` are names
         pairs = enumerate(names) if isinstance(names, list) else names.items()
-        return fields | {"names": {int(index): str(name) for index, name in pairs}}
+        numbered = {int(index): name for index, name in pairs}
+        if not all(name.strip() for name in numbered.values()):
+            raise InputError(f"{path}: a class in 'names' has no name")
+        return fields | {"names": numbered}
     except (AttributeError, KeyError, TypeError, ValueError, yaml.YAMLError):
         raise InputError(f"{path}: 'names' must be a list of class names, or map numbers to names") from None
 

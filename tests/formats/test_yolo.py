@@ -1,5 +1,7 @@
 import pytest
 
+from rgbd_data.errors import InputError
+
 
 @pytest.fixture
 def ultralytics(tmp_path, save_photo):
@@ -69,3 +71,11 @@ def test_with_no_list_of_names_the_numbers_are_the_labels(tmp_path, save_photo, 
         (tmp_path / animal / "001.txt").write_text(f"{number} .5 .5 .1 .1")
     found, _, _ = read_source("yolo", tmp_path)
     assert [[one.label for one in sample.instances] for sample in found] == [["0"], ["1"]]
+
+
+def test_names_stay_text_and_an_empty_one_is_refused(ultralytics, read_source):
+    (ultralytics / "data.yaml").write_text("names: [no, 007]")
+    assert read_source("yolo", ultralytics)[1] == {"no": 1, "007": 2}
+    (ultralytics / "data.yaml").write_text("names:\n  0: a\n  1:\n")
+    with pytest.raises(InputError, match="has no name"):
+        read_source("yolo", ultralytics)
