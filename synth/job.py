@@ -9,6 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import cv2
+
 from rgbd_data import __version__
 from rgbd_data.camera import Camera, read_camera
 from rgbd_data.depth import locate_model, model_digest
@@ -25,7 +27,7 @@ log = logging.getLogger(__name__)
 _DEFAULT_SIZE = (416, 416)
 _DEFAULT_FIELD_OF_VIEW = 55
 _TOO_SMALL_PX = 12
-_LIBRARIES = ("numba", "numpy", "opencv-python-headless", "torch", "transformers", "trimesh")
+_LIBRARIES = ("numba", "numpy", "torch", "transformers", "trimesh")
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Job:
             "version": __version__,
             "settings": settings,
             "cad": {part.model: part.digest for part in self.parts},
-            "libraries": {name: version(name) for name in _LIBRARIES},
+            "libraries": {name: version(name) for name in _LIBRARIES} | {"opencv": cv2.__version__},
         }
 
 
