@@ -40,16 +40,16 @@ def repeat(source: Path, out: Path, times: int) -> int:
     return samples
 
 
-def run(*words: str | Path) -> tuple[float, float]:
-    """Seconds, and the most gigabytes that were held."""
-    started, most_bytes = time.perf_counter(), 0
+def run(*words: str | Path) -> tuple[float, float, float]:
+    """Seconds on the clock, seconds of CPU, and the most gigabytes that were held."""
+    started, cpu_seconds, most_bytes = time.perf_counter(), 0.0, 0
     process = psutil.Popen([COMMAND, *words], stdout=subprocess.DEVNULL)
     while process.poll() is None:
-        most_bytes = max(most_bytes, process.memory_info().rss)
+        cpu_seconds, most_bytes = sum(process.cpu_times()[:2]), max(most_bytes, process.memory_info().rss)
         time.sleep(0.05)
     if process.returncode:
         sys.exit(f"{words[0]} failed or found errors")
-    return time.perf_counter() - started, most_bytes / 1e9
+    return time.perf_counter() - started, cpu_seconds, most_bytes / 1e9
 
 
 def opening_seconds(page: Path, chromium: str) -> float:
@@ -76,11 +76,11 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             samples = repeat(arguments.dataset, Path(folder), times)
             for command in arguments.commands:
-                seconds, gigabytes = run(command, folder)
-                ms = 1000 * seconds / samples
+                seconds, cpu_seconds, gigabytes = run(command, folder)
+                ms = 1000 * cpu_seconds / samples
                 ratio = ms / first_ms.setdefault(command, ms)
-                line = f"{command} {samples:,}: {seconds:.1f} s, {gigabytes:.1f} GB, {ms:.2f} ms a sample"
-                print(f"{line} ({ratio:.2f} of the first size's)", flush=True)
+                line = f"{command} {samples:,}: {seconds:.1f} s, {gigabytes:.1f} GB"
+                print(f"{line}, {ms:.2f} ms of CPU a sample ({ratio:.2f} of the first size's)", flush=True)
             if (page := Path(folder, "report.html")).exists() and (chromium := shutil.which("chromium")):
                 megabytes = page.stat().st_size / 1e6
                 print(

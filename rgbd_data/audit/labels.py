@@ -19,6 +19,8 @@ def read_splits(dataset: Dataset) -> tuple[dict[str, list[Sample]], list[Finding
     """The splits that can be read. Values that later checks could not use are reported and taken out."""
     splits: dict[str, list[Sample]] = {}
     findings = []
+    if not all(isinstance(name, str) for name in dataset.classes):
+        raise InputError(f"{dataset.root / MANIFEST}: classes must be a list of names, each in quotes")
     classes = set(dataset.classes)
     for split, path in dataset.splits.items():
         try:

@@ -5,9 +5,9 @@ function drawCharts() {
   const { size, distance, occlusion, viewpoint } = content.charts;
   byId("charts").replaceChildren(
     chart("class", "Classes", "Boxes of each class, in all splits.", classBars()),
-    chart("size", "Size", "The box's longer side, in % of the picture's.", histogram(size, true)),
+    chart("size", "Size", "Longer side, in % of the picture's.", histogram(size, true)),
     chart("distance", "Distance", "Depth of each object, in mm.", histogram(distance, true), "poses or metric depth"),
-    chart("occlusion", "Occlusion", "How much of each object is hidden, in %.", histogram(occlusion, false),
+    chart("occlusion", "Occlusion", "Hidden part of each object, in %.", histogram(occlusion, false),
       "visible fractions"),
     chart("viewpoint", "Viewpoint", viewpointNote(viewpoint), sphere(viewpoint), "poses"),
   );

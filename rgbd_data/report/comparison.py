@@ -9,7 +9,7 @@ from rgbd_data.report.objects import Objects
 
 _COVERED_PERCENTILES = 2, 98
 _ENOUGH_COVERED = 0.8
-_TELLING_RATIO = 1.5
+_ALIKE, _FAR_APART = 1.2, 2  # ratios of the medians
 
 
 class Gap(NamedTuple):
@@ -54,8 +54,10 @@ def _gaps(
             low, high = np.percentile(own, _COVERED_PERCENTILES)
             covered = float(((low / 1.05 <= other) & (other <= high * 1.05)).mean())
             median, other_median = float(np.median(own)), float(np.median(other))
-            if max(median / other_median, other_median / median) >= _TELLING_RATIO or covered < 0.5:
-                verdict = below if median < other_median else above
-            else:
-                verdict = "too narrow a range" if covered < _ENOUGH_COVERED else ""
+            ratio = max(median / other_median, other_median / median)
+            verdict = below if median < other_median else above
+            if covered >= _ENOUGH_COVERED and ratio < _FAR_APART:
+                verdict = ""
+            elif ratio < _ALIKE:
+                verdict = "too narrow a range"
             yield Gap(label, measure, unit, median, other_median, covered, verdict)

@@ -38,7 +38,7 @@ function selectionNote(matching) {
 }
 
 function zoomable(card) {
-  const figure = cardFigure(card, 24), zoom = byId("zoom");
+  const figure = cardFigure(card, 27), zoom = byId("zoom");
   figure.tabIndex = 0;
   figure.onclick = () => {
     zoom.style.setProperty("--aspect", paneKinds().length * card.size[0] / card.size[1]);

@@ -39,6 +39,8 @@ class Report:
 
     def text(self) -> str:
         lines = [gap.sentence() for gap in self.gaps if gap.verdict]
+        if self.gaps and not lines:
+            lines.append("The objects of the two sets are alike")
         if self.outcomes:
             lines.append(
                 "{right:,} found, {missed:,} missed, {false:,} false in {pictures:,} pictures".format(

@@ -87,7 +87,14 @@ def test_compare_says_which_parts_are_too_small_and_too_far(cli, write_set, bloc
     assert "nut: too small: the median size is 8 % here and 30 % there" in said
     assert "bolt: too far: the median distance is 2,000 mm here and 700 mm there" in said
     assert "bolt: too small" not in said
-    assert not any(gap.verdict for gap in write_report(ours, compare=ours).gaps)
+    assert "are alike" in cli("view", ours, "--compare", ours).stdout
+
+
+def test_a_range_must_cover_the_other_set_but_may_be_wider(write_set, block):
+    narrow = write_set([[block("nut", side=20)]] * 5)
+    wide = write_set([[block("nut", side=side)] for side in (8, 14, 20, 28, 38)])
+    assert write_report(narrow, compare=wide).gaps[0].verdict == "too narrow a range"
+    assert write_report(wide, compare=narrow).gaps[0].verdict == ""
 
 
 def test_sets_with_other_class_names_are_compared_as_wholes(write_set, block):
@@ -122,14 +129,17 @@ def test_the_worst_held_out_pictures_come_first(write_set, block, content):
 
 
 def test_weights_show_what_that_detector_finds(cli, write_set, block, content, tmp_path):
+    import torch
+
     from rgbd_data.dataset import Dataset
-    from rgbd_data.detector.checkpoint import Checkpoint
+    from rgbd_data.detector.checkpoint import Checkpoint, build_network
     from rgbd_data.detector.detect import Detector
+    from rgbd_data.detector.settings import Design
 
     root, weights = write_set([[block("nut")]] * 4, val=1), tmp_path / "best.safetensors"
-    options = "--model", "test_resnet", "--no-pretrained", "--epochs", 1, "--batch", 2, "--device", "cpu"
-    assert cli("train-detector", "--data", root, "--out", tmp_path, *options).exit_code == 0
-    checkpoint = Checkpoint.load(weights)
+    torch.manual_seed(0)
+    design = Design("test_resnet", ("nut",), 100)
+    checkpoint = Checkpoint(design, build_network(design), 0.5, {})
     for name, tensor in checkpoint.network.state_dict().items():
         if name.endswith("bias"):  # or an untrained head would find nothing
             tensor.clamp_(min=0)
