@@ -31,7 +31,7 @@ def copy_first(dataset: Dataset, root: Path, count: int) -> None:
         writer.finish()
 
 
-def main(data: str, size: str = "224", epochs: str = "100") -> None:
+def main(data: str, size: str = "192", epochs: str = "100") -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("rgbd_data").setLevel(logging.INFO)
     options = Training(PAPER, size=int(size), epochs=int(epochs), schedule="nyu", batch=16, augment=False)

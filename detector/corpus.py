@@ -94,11 +94,7 @@ class Corpus:
             for source in self.sources
             for sample in source.train * round(math.sqrt(largest / len(source.train)))
         ]
-        self._box_shares = [
-            max(x1 - x0, y1 - y0) / max(sample.width, sample.height)
-            for _, sample in self.epoch
-            for x0, y0, x1, y1 in (instance.box_xyxy for instance in sample.instances if not instance.crowd)
-        ]
+        self._box_shares = [_box_shares(source.train) for source in self.sources]
 
     def depth(self) -> Literal["metric", "relative", "none"]:
         kinds = {sample.depth_kind for _, sample in self.epoch if sample.depth_path}
@@ -111,13 +107,22 @@ class Corpus:
     def size(self) -> int:
         """The pictures' own size. Large ones shrink, as far as leaves the small objects visible."""
         own = np.quantile([max(sample.width, sample.height) for _, sample in self.epoch], 0.5, method="lower")
-        needed = SMALL_BOX_PX / max(np.quantile(self._box_shares, 0.25), 1e-6)
+        needed = SMALL_BOX_PX / max(min(np.quantile(shares, 0.25) for shares in self._box_shares), 1e-6)
         return max(int(min(own, max(USUAL_SIZE, _whole_strides(needed)))), 2 * STRIDE)
 
     def crop(self, size: int) -> int:
-        """The side of a square that holds nearly any object with some of its surroundings."""
-        side = 1.25 * size * np.quantile(self._box_shares, 0.9)
+        """The side of a square that holds nearly any object of each set, with some of its surroundings."""
+        side = 1.25 * size * max(np.quantile(shares, 0.9) for shares in self._box_shares)
         return _whole_strides(min(max(side, SMALLEST_CROP), size))
+
+
+def _box_shares(samples: list[Sample]) -> list[float]:
+    """Each box's longer side over its picture's."""
+    return [
+        max(x1 - x0, y1 - y0) / max(sample.width, sample.height)
+        for sample in samples
+        for x0, y0, x1, y1 in (instance.box_xyxy for instance in sample.instances if not instance.crowd)
+    ]
 
 
 def _whole_strides(pixels: float) -> int:

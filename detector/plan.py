@@ -14,7 +14,7 @@ from rgbd_data.machine import torch_device
 
 CPU_MINUTES = 30
 USUAL_EPOCHS = 40
-FEWEST_CROPS = 40_000  # that a default schedule trains on, however small the set
+FEWEST_PICTURES = 40_000  # that a default schedule passes over, however small the set; a tenth, to fine-tune
 BATCHES = {"cpu": 16, "cuda": 64}
 PAPER_BATCH = 16
 LEARNING_RATE = 2e-3
@@ -49,7 +49,7 @@ def make_plan(options: Training, corpus: Corpus, start: Design | None) -> Plan:
     schedule = options.schedule
     if paper and schedule is None:
         schedule = "synthetic" if all(source.synthetic for source in corpus.sources) else "sunrgbd"
-    usual_epochs = max(USUAL_EPOCHS, math.ceil(FEWEST_CROPS / len(corpus.epoch)))
+    usual_epochs = max(USUAL_EPOCHS, math.ceil(FEWEST_PICTURES / (10 if start else 1) / len(corpus.epoch)))
     epochs, rate = PAPER_SCHEDULES[schedule] if schedule else (usual_epochs, LEARNING_RATE)
     minutes = options.minutes
     if kind == "cpu" and not (options.epochs or options.minutes or options.schedule):

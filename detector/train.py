@@ -75,8 +75,10 @@ def train_detector(
 
 
 def _default_data() -> list[Path]:
-    # A folder with no manifest is a set still being made: reading it says so, where skipping it would not.
-    found = [root for root in DEFAULT_DATA if root.is_dir() and any(root.iterdir())]
+    found = [root for root in DEFAULT_DATA if (root / MANIFEST).is_file()]
+    for root in DEFAULT_DATA:
+        if root.is_dir() and root not in found:
+            log.warning("%s is left out: it has no %s, so it was never finished", root, MANIFEST)
     if not found:
         places = " nor ".join(str(root / MANIFEST) for root in DEFAULT_DATA)
         raise InputError(f"neither {places} exists; run 'rgbd-data synth' first, or pass --data")
@@ -207,7 +209,7 @@ class _Session:
             checkpoint.threshold = best_threshold(list(scores.values()))
             record.best = {"map": mean, "step": self.learner.steps, "threshold": checkpoint.threshold}
             record.best["scores"] = {name: each.as_dict() for name, each in scores.items()}
-            checkpoint.training["validation"] = record.best
+            checkpoint.training["validation"] = {"map": mean, "step": self.learner.steps}
             checkpoint.save(self.folder / runs.BEST)
         summary = (
             f"{name}: AP {100 * s.mean('map'):.1f}, mAP50 {100 * s.mean('voc_map50'):.1f}"

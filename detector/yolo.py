@@ -45,9 +45,21 @@ def _assign(truth: Tensor, picture: Tensor, raw: Tensor) -> tuple[tuple[Tensor, 
     grid, anchors = raw.new_tensor([raw.shape[2], raw.shape[1]]), raw.new_tensor(ANCHORS)
     centre, size = centres_and_sizes(truth / STRIDE)
     cell = torch.minimum(centre.floor(), grid - 1)
-    anchor = iou(from_centres(0 * size, size)[:, None], from_centres(0 * anchors, anchors)).argmax(1)
+    likeness = iou(from_centres(0 * size, size)[:, None], from_centres(0 * anchors, anchors))
+    anchor = picture.new_tensor(_free_anchors(torch.column_stack([picture, cell]), likeness))
     wanted = torch.cat([centre - cell, (size / anchors[anchor]).log()], 1)
     return (picture, cell[:, 1].long(), cell[:, 0].long(), anchor), wanted, (size / grid).prod(1)
+
+
+def _free_anchors(cells: Tensor, likeness: Tensor) -> list[int]:
+    """In Darknet two boxes fight over one slot, and neither is learnt. Here one takes the next best."""
+    taken: dict[tuple[float, ...], list[int]] = {}
+    chosen = []
+    for cell, ranking in zip(cells.tolist(), likeness.argsort(1, descending=True).tolist(), strict=True):
+        used = taken.setdefault(tuple(cell), [])
+        used.append(next((anchor for anchor in ranking if anchor not in used), ranking[0]))
+        chosen.append(used[-1])
+    return chosen
 
 
 def _punishable(raw: Tensor, boxes: Tensor, targets: Targets) -> Tensor:

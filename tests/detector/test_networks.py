@@ -155,3 +155,9 @@ def test_folding_batch_normalisation_changes_no_result(model, foldable):
         fast.candidates(frames()), network.eval().candidates(frames()), atol=1e-2, rtol=1e-3
     )
     assert any(isinstance(layer, torch.nn.BatchNorm2d) for layer in fast.modules()) != foldable
+
+
+def test_two_boxes_in_one_cell_train_two_anchors():
+    raw = torch.zeros(1, 1, 1, 5, 7, requires_grad=True)
+    yolo_loss(raw, targets([[0.0, 0, 20, 20], [10.0, 10, 32, 32]], [[True, True]]), PRIOR_PICTURES).backward()
+    assert raw.grad[0, 0, 0, :, 5].bool().tolist() == [True, True, False, False, False]
