@@ -1,8 +1,9 @@
 """Samples a second of `rgbd-data synth --objects 5:5` and of the pyrender baseline, files written.
 
 Both run as whole commands, start-up included, for a similar time and after a short run that fills caches.
+They take turns, and the best round of each counts, since the speed of a shared machine drifts.
 
-    python benchmarks/generator.py CAD_DIR [CAD_DIR ...] [--n 8000]
+    python benchmarks/generator.py CAD_DIR [CAD_DIR ...]
 """
 
 import argparse
@@ -29,7 +30,8 @@ def rate(command: list[str], n: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cad", nargs="+")
-    parser.add_argument("--n", type=int, default=8000, help="samples of ours; the baseline makes a fifth")
+    parser.add_argument("--n", type=int, default=6000, help="samples of ours; the baseline makes an eighth")
+    parser.add_argument("--rounds", type=int, default=2)
     arguments = parser.parse_args()
     for cad in arguments.cad:
         ours, baseline = (
@@ -37,7 +39,10 @@ def main() -> None:
             [*BASELINE, cad, "{n}", "{out}"],
         )
         rate(ours, 8), rate(baseline, 8)
-        fast, slow = rate(ours, arguments.n), rate(baseline, arguments.n // 5)
+        rounds = [
+            (rate(ours, arguments.n), rate(baseline, arguments.n // 8)) for _ in range(arguments.rounds)
+        ]
+        fast, slow = map(max, zip(*rounds, strict=True))
         print(
             f"{cad}: synth {fast:.0f}/s, pyrender {slow:.1f}/s, {fast / slow:.1f} times as fast", flush=True
         )
