@@ -15,10 +15,9 @@ from rgbd_data.detector.locate import locate
 from rgbd_data.detector.pipeline import Pipeline
 from rgbd_data.detector.threads import keep_freed_memory
 from rgbd_data.errors import InputError
+from rgbd_data.formats.scaled_depth import NEAREST_SCENE_MM
 from rgbd_data.machine import torch_device
 from rgbd_data.sample import DepthKind
-
-_NEAREST_SCENE_MM = 20  # no depth camera works nearer, so smaller numbers are in another unit
 
 
 class Detector:
@@ -101,9 +100,9 @@ def checked_depth(
         np.nan_to_num(z, copy=False, posinf=0, neginf=0)
     if kind == "relative":
         return depth_from_relative(z)
-    np.maximum(z, 0, out=z)
+    z[(z < 0) | (z == 65535)] = 0  # some cameras mark no reading with the largest value
     z *= scale
-    if 0 < z.max() < _NEAREST_SCENE_MM:
+    if 0 < z.max() < NEAREST_SCENE_MM:
         raise InputError(
             f"the farthest depth is {z.max():.3g} mm; give the millimetres in one unit as the depth scale "
             "(1000 for metres), or say that the depth is relative"

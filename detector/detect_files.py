@@ -1,17 +1,33 @@
 """Running a detector on picture files, and drawing what it finds."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from rgbd_data.camera import Camera
+from rgbd_data.dataset import MANIFEST, Dataset
 from rgbd_data.depth import DepthEstimator
 from rgbd_data.detector.detect import Detector, camera_for, checked_depth
 from rgbd_data.detector.detections import Detections
-from rgbd_data.detector.pairs import BOXES_SUFFIX, MAPS_SUFFIX, Pair, find_pairs
 from rgbd_data.errors import InputError
-from rgbd_data.files import replacing
-from rgbd_data.images import encode_jpeg, read_depth, read_rgb
+from rgbd_data.files import find_files, replacing
+from rgbd_data.formats.scaled_depth import read_depth_mm
+from rgbd_data.images import PHOTO_SUFFIXES, encode_jpeg, read_depth, read_rgb
+from rgbd_data.pairing import ARRAY_SUFFIXES, pair_files
 from rgbd_data.sample import DepthKind
+
+log = logging.getLogger(__name__)
+
+BOXES_SUFFIX, MAPS_SUFFIX = ".boxes.jpg", ".explain.png"
+
+
+class Pair(NamedTuple):
+    rgb: Path
+    depth: Path | None = None
+    depth_kind: DepthKind | None = None  # where a dataset says
 
 
 def detect_files(
@@ -37,12 +53,12 @@ def detect_files(
         (source, find_pairs(source)) if source.is_dir() else (source.parent, [Pair(source, depth)])
     )
     for pair in pairs:
-        rgb, raw = read_rgb(pair.rgb), read_depth(pair.depth) if pair.depth else None
-        kind, scale = (pair.depth_kind, 1.0) if pair.depth_kind else (depth_kind, depth_scale)
-        if raw is None and estimator:
-            (raw,), kind = estimator([rgb]), "relative"
+        rgb, kind = read_rgb(pair.rgb), pair.depth_kind or depth_kind
+        values = _read_depth(pair, kind, depth_scale, rgb)
+        if values is None and estimator:
+            (values,), kind = estimator([rgb]), "relative"
         try:
-            found = detector(rgb, raw, camera, depth_kind=kind, depth_scale=scale, threshold=threshold)
+            found = detector(rgb, values, camera, depth_kind=kind, threshold=threshold)
         except InputError as error:
             raise InputError(f"{pair.rgb}{f' and {pair.depth}' if pair.depth else ''}: {error}") from error
         if out:
@@ -53,13 +69,36 @@ def detect_files(
             if explain:
                 from rgbd_data.detector.explain import draw_maps, stream_maps
 
-                z, focal_px = (
-                    checked_depth(rgb, raw, kind, scale),
-                    camera_for(camera, rgb).fx if camera else None,
-                )
-                draw_maps(
-                    rgb,
-                    stream_maps(detector, rgb, z, kind, focal_px),
-                    name.with_name(name.name + MAPS_SUFFIX),
-                )
+                focal_px = camera_for(camera, rgb).fx if camera else None
+                maps = stream_maps(detector, rgb, checked_depth(rgb, values, kind), kind, focal_px)
+                draw_maps(rgb, maps, name.with_name(name.name + MAPS_SUFFIX))
         yield pair.rgb, found
+
+
+def find_pairs(folder: Path) -> list[Pair]:
+    """A dataset's samples or, in any other folder, the pictures that are named alike."""
+    if (folder / MANIFEST).is_file():
+        dataset = Dataset(folder)
+        samples = [sample for split in dataset.splits for sample in dataset.samples(split)]
+        found = [Pair(sample.rgb_path, sample.depth_path, sample.depth_kind) for sample in samples]
+    else:
+        paths = find_files(folder, PHOTO_SUFFIXES | ARRAY_SUFFIXES)
+        pairs, spare = pair_files(
+            (p for p in paths if not p.name.endswith((BOXES_SUFFIX, MAPS_SUFFIX))), folder
+        )
+        found, alone = [Pair(*pair) for pair in pairs], [rgb for rgb, depth in pairs if depth is None]
+        if spare and alone and len(alone) == len(pairs):
+            raise InputError(f"{spare[0]}: has no colour picture; name pairs as in rgb/7.jpg and depth/7.png")
+        if 0 < len(alone) < len(pairs):
+            log.warning("%d pictures have no depth picture, such as %s", len(alone), alone[0])
+    if not found:
+        raise InputError(f"{folder}: holds no colour pictures")
+    return found
+
+
+def _read_depth(pair: Pair, kind: DepthKind, mm_per_unit: float, rgb: np.ndarray) -> np.ndarray | None:
+    if pair.depth is None:
+        return None
+    if pair.depth_kind or kind == "relative":
+        return read_depth(pair.depth)
+    return read_depth_mm(pair.depth, mm_per_unit, rgb.shape[1], rgb.shape[0])

@@ -1,24 +1,30 @@
-"""Scoring a checkpoint, or any detector's COCO results, on a dataset."""
+"""Scoring a checkpoint, or any detector's COCO results, on a dataset.
+
+Scoring results needs no PyTorch, so only the functions that run a network import it.
+"""
+
+from __future__ import annotations
 
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from tqdm import tqdm
 
 from rgbd_data.dataset import Dataset
-from rgbd_data.detector.batch import depth_from_relative, read_pair
-from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.detections import Detections
 from rgbd_data.detector.scoring import Scores, score_detections
 from rgbd_data.detector.settings import VALIDATION_SPLITS, Input
-from rgbd_data.detector.threads import core_count, torch_threads
 from rgbd_data.errors import InputError
 from rgbd_data.files import read_document
 from rgbd_data.sample import Sample
+
+if TYPE_CHECKING:
+    from rgbd_data.detector.detect import Detector
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +34,8 @@ _MOST_THREADS = 8  # more would wait for the interpreter
 
 def evaluate(detector: Detector, data: str | Path, split: str | None = None, input: Input = "rgbd") -> Scores:
     """Score `detector` on one split: by default `test`, else `val`, else the only one."""
+    from rgbd_data.detector.threads import core_count, torch_threads
+
     dataset = Dataset(data)
     samples, _ = _read(dataset, split)
     present = scored_classes(samples)
@@ -60,6 +68,7 @@ def detect_samples(
     detector: Detector, samples: Sequence[Sample], input: Input, pool: Executor
 ) -> Iterator[Detections]:
     """All that `detector` finds in each sample, down to the lowest scores."""
+    from rgbd_data.detector.batch import depth_from_relative, read_pair
 
     def detect(sample: Sample) -> Detections:
         rgb, depth = read_pair(sample, input == "rgbd" and detector.design.depth != "none")

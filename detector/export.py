@@ -25,7 +25,7 @@ class _ForOneCamera(nn.Module):
         self.constants = float(focal_px), float(metric), threshold
 
     def forward(self, rgb: Tensor, depth_mm: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        depth_mm = torch.where((depth_mm > 0) & (depth_mm < 1e30 * self.uses_depth), depth_mm, 0)
+        depth_mm = torch.where((depth_mm > 0) & (depth_mm < 65535 * self.uses_depth), depth_mm, 0)
         return self.pipeline(rgb.float(), depth_mm, *map(torch.tensor, self.constants))
 
 

@@ -11,6 +11,7 @@ from rgbd_data.detector.corpus import Corpus
 from rgbd_data.detector.settings import DEFAULT_BACKBONES, PAPER, PAPER_SCHEDULES, Design, Streams, Training
 from rgbd_data.errors import InputError
 from rgbd_data.machine import torch_device
+from rgbd_data.precision import reduced_precision
 
 CPU_MINUTES = 30
 USUAL_EPOCHS = 40
@@ -93,7 +94,7 @@ def has_bfloat16(device_kind: str) -> bool:
     """Emulated bfloat16 is slower than float32."""
     if device_kind == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return reduced_precision("cpu") is torch.bfloat16
 
 
 def _check(options: Training) -> None:

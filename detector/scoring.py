@@ -49,6 +49,9 @@ class Scores:
         }
         return {metric: self.mean(metric) for metric in METRICS} | {"per_class": per_class}
 
+    def __str__(self) -> str:
+        return self.table()
+
     def table(self) -> str:
         """For people, in percent."""
         rows: list[tuple[Any, ...]] = [

@@ -11,8 +11,8 @@ from PIL import Image
 from rgbd_data.camera import Camera
 from rgbd_data.detector import checkpoint
 from rgbd_data.detector.detect import Detector
+from rgbd_data.detector.detect_files import find_pairs
 from rgbd_data.detector.explain import stream_maps
-from rgbd_data.detector.pairs import find_pairs
 from rgbd_data.errors import InputError
 
 CAMERA = Camera.from_field_of_view(30, 96, 64)
@@ -60,6 +60,16 @@ def test_the_depth_unit_changes_nothing_and_a_forgotten_one_is_caught(detector, 
     assert in_metres.records() == detector(rgb, depth, CAMERA).records()
     with pytest.raises(InputError, match="1000 for metres"):
         detector(rgb, depth / 1000)
+
+
+def test_every_mark_for_no_reading_means_the_same(detector, sample):
+    rgb, depth = sample.rgb(), sample.depth()
+    marked = [
+        detector(rgb, np.where(depth == 760, mark, depth), CAMERA)
+        for mark in (0, 65535, np.nan, np.inf, -1.0)
+    ]
+    assert all(found.records() == marked[0].records() for found in marked)
+    assert np.isnan(marked[0].position_mm).all() and len(marked[0]) > 0
 
 
 def test_a_larger_frame_is_run_at_the_trained_scale_and_answered_in_its_own_pixels(detector, sample):

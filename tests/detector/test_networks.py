@@ -9,6 +9,7 @@ from rgbd_data.detector.batch import Frames, Targets
 from rgbd_data.detector.boxes import cell_centres, from_centres
 from rgbd_data.detector.checkpoint import Checkpoint, build_network, copy_weights
 from rgbd_data.detector.folding import folded
+from rgbd_data.detector.muon import orthogonalised
 from rgbd_data.detector.paper import unit_depth
 from rgbd_data.detector.settings import Design, Streams
 from rgbd_data.detector.streams import make_operator
@@ -161,3 +162,17 @@ def test_two_boxes_in_one_cell_train_two_anchors():
     raw = torch.zeros(1, 1, 1, 5, 7, requires_grad=True)
     yolo_loss(raw, targets([[0.0, 0, 20, 20], [10.0, 10, 32, 32]], [[True, True]]), PRIOR_PICTURES).backward()
     assert raw.grad[0, 0, 0, :, 5].bool().tolist() == [True, True, False, False, False]
+
+
+def test_a_batch_with_no_objects_only_lowers_scores():
+    assert (class_gradients(targets([], [[True, True]])) > 0).all()
+
+
+@pytest.mark.parametrize("shape", [(16, 40), (40, 16)])
+def test_muon_keeps_an_updates_directions_and_evens_their_sizes(shape):
+    torch.manual_seed(0)
+    matrix = torch.randn(shape) * torch.linspace(0.2, 2, shape[1])
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    sizes = left.T @ orthogonalised(matrix[None])[0] @ right.T
+    torch.testing.assert_close(sizes, sizes.diag().diag(), atol=1e-3, rtol=0)
+    assert 0.6 < sizes.diag().min() < sizes.diag().max() < 1.25
