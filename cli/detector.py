@@ -1,4 +1,4 @@
-"""`rgbd-data train-detector`, `evaluate`, `detect` and `export`."""
+"""`rgbd-data train-detector`, `evaluate`, `detect` and `export onnx`."""
 
 import json
 import logging
@@ -211,17 +211,7 @@ def _line(record: dict[str, Any]) -> str:
     )
 
 
-@click.group("export")
-def export_group() -> None:
-    """Write a detector in another tool's format.
-
-    \b
-    Example:
-      rgbd-data export onnx runs/detector/best.safetensors
-    """
-
-
-@export_group.command("onnx")
+@click.command("onnx")
 @click.argument("weights", type=PATH)
 @click.option("--out", type=PATH, metavar="FILE", help="A file, or a folder.  [default: WEIGHTS, with .onnx]")
 @click.option("--size", metavar="WxH", help="The size of the frames.  [default: the camera's, else 640x480]")
@@ -252,4 +242,4 @@ def onnx_command(
     click.echo(f"Wrote {out}")
 
 
-COMMANDS: list[click.Command] = [train_command, evaluate_command, detect_command, export_group]
+COMMANDS: list[click.Command] = [train_command, evaluate_command, detect_command]

@@ -1,13 +1,24 @@
-"""`rgbd-data export FORMAT DIR`, for datasets."""
+"""`rgbd-data export`."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from rgbd_data.cli.detector import export_group
+from rgbd_data.cli.detector import onnx_command
 from rgbd_data.cli.imports import PATH, beside, classes_option, counts
 from rgbd_data.formats import EXPORTS
+
+
+@click.group("export", commands=[onnx_command])
+def export_group() -> None:
+    """Write a dataset or a detector in another tool's format.
+
+    \b
+    Examples:
+      rgbd-data export yolo data/synth
+      rgbd-data export onnx runs/detector/best.safetensors
+    """
 
 
 def _depth_range(
@@ -56,12 +67,5 @@ _commands["yolo-rgbd"].params.append(
         "[default: the set's own]",
     )
 )
-export_group.help = """Write a dataset or a detector in another tool's format.
-
-\b
-Examples:
-  rgbd-data export yolo data/synth
-  rgbd-data export onnx runs/detector/best.safetensors
-"""
 
 COMMANDS: list[click.Command] = [export_group]
