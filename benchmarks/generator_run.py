@@ -25,9 +25,7 @@ def main(out: str, *options: str) -> None:
             )
         time.sleep(0.2)
     seconds = time.perf_counter() - started
-    print(
-        f"first sample {first_seconds:.1f} s, all {seconds:.1f} s, peak of all processes {peak_bytes / 1e9:.2f} GB"
-    )
+    print(f"first sample {first_seconds:.1f} s, all {seconds:.1f} s, peak memory {peak_bytes / 1e9:.2f} GB")
     sys.exit(run.returncode)
 
 

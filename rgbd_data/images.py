@@ -11,8 +11,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from isal import isal_zlib
 from PIL import Image, ImageOps, UnidentifiedImageError
+from zlib_ng import zlib_ng
 
 from rgbd_data.errors import InputError
 
@@ -22,7 +22,7 @@ JPEG_QUALITY = 92
 
 @contextmanager
 def open_picture(path: Path, data: bytes | None = None) -> Iterator[Image.Image]:
-    """Open a picture, or `data` embedded in that file. Any failure to read it, then or later, names the file."""
+    """Open a picture, or `data` embedded in that file. A failure to read it, even later, names the file."""
     try:
         with Image.open(path if data is None else io.BytesIO(data)) as picture:
             yield picture
@@ -62,15 +62,18 @@ def encode_jpeg(rgb: np.ndarray) -> bytes:
 
 
 def encode_depth(depth: np.ndarray) -> bytes:
-    """A 16-bit PNG. With ISA-L's deflate it takes a third of OpenCV's time, and is a fifth smaller."""
+    """A 16-bit PNG, in about half of OpenCV's time and a fifth smaller.
+
+    ISA-L is faster still, but does not always give the same bytes for the same picture.
+    """
     height, width = depth.shape
     values = depth.astype(">u2", order="C", casting="safe").view(np.uint8)
     rows = np.ones((height, 1 + 2 * width), np.uint8)  # filter 1: each byte less the one a pixel to its left
     rows[:, 1:3] = values[:, :2]
     np.subtract(values[:, 2:], values[:, :-2], out=rows[:, 3:])
     header = struct.pack(">IIB4x", width, height, 16)
-    chunks = b"IHDR" + header, b"IDAT" + isal_zlib.compress(rows.data, 1), b"IEND"
-    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", isal_zlib.crc32(c)) for c in chunks)
+    chunks = b"IHDR" + header, b"IDAT" + zlib_ng.compress(rows.data, 2), b"IEND"
+    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib_ng.crc32(c)) for c in chunks)
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 

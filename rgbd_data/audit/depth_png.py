@@ -1,11 +1,11 @@
-"""Undoing `images.encode_depth`, in under half of libpng's time. Reading depth is half of a check's work."""
+"""Undoing `images.encode_depth`, faster than libpng does. Reading depth is half of a check's work."""
 
 import struct
 from pathlib import Path
 
 import numba
 import numpy as np
-from isal import isal_zlib
+from zlib_ng import zlib_ng
 
 from rgbd_data.images import read_depth
 
@@ -23,14 +23,14 @@ def _decode(data: bytes, width: int, height: int) -> np.ndarray | None:
         return None
     header, pixels = data[12:29], memoryview(data)[37:-16]
     fields = struct.unpack(">I4sIIB4sII4s", data[8:41])
-    crcs = isal_zlib.crc32(header), isal_zlib.crc32(pixels)
+    crcs = zlib_ng.crc32(header), zlib_ng.crc32(pixels)
     expected = 13, b"IHDR", width, height, 16, bytes(4), crcs[0], len(pixels) - 4, b"IDAT"
     if fields != expected or int.from_bytes(data[-16:-12]) != crcs[1]:
         return None
-    size, stream = height * (1 + 2 * width), isal_zlib.decompressobj()
+    size, stream = height * (1 + 2 * width), zlib_ng.decompressobj()
     try:
         rows = np.frombuffer(stream.decompress(pixels[4:], size + 1), np.uint8)
-    except isal_zlib.error:  # type: ignore[misc]  # its stub declares an instance
+    except zlib_ng.error:  # type: ignore[misc]  # its stub declares an instance
         return None
     if not stream.eof or rows.size != size or (rows[:: 1 + 2 * width] != 1).any():
         return None

@@ -25,9 +25,7 @@ _BATCH, _ADVERSARIAL_BATCH = 64, 32
 _REGRESSION_RATE, _GENERATOR_RATE, _CRITIC_RATE = 1.5e-3, 2e-5, 5e-4
 _CRITIC_STEPS = 2
 _GRADIENT_PENALTY = 10
-_UPDATE_PENALTY = (
-    0.02  # the original 0.3 outweighs this smaller critic, and undoes the warp
-)
+_UPDATE_PENALTY = 0.02  # the original 0.3 outweighs this smaller critic, and undoes the warp
 _HOLD_OUT_EVERY = 4
 
 
