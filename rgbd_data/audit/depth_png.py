@@ -30,7 +30,7 @@ def _decode(data: bytes, width: int, height: int) -> np.ndarray | None:
     size, stream = height * (1 + 2 * width), zlib_ng.decompressobj()
     try:
         rows = np.frombuffer(stream.decompress(pixels[4:], size + 1), np.uint8)
-    except zlib_ng.error:
+    except zlib_ng.error:  # type: ignore[misc]  # its stub declares an instance
         return None
     if not stream.eof or rows.size != size or (rows[:: 1 + 2 * width] != 1).any():
         return None
