@@ -1,17 +1,16 @@
 """`synth` and `train-compositor`."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
+from rgbd_data.cli.imports import PATH
 from rgbd_data.errors import InputError
 from rgbd_data.synth.settings import CHOICES, Settings, parse_option
 
-_PATH = click.Path(path_type=Path)
 _CAD = click.option(
-    "--cad", type=_PATH, required=True, metavar="DIR", help="CAD files: a folder for each class, or a file."
+    "--cad", type=PATH, required=True, metavar="DIR", help="CAD files: a folder for each class, or a file."
 )
 
 
@@ -46,7 +45,7 @@ _BACKGROUNDS = _setting("backgrounds", "DIR", "RGB-D frames or plain photos.", "
     help="Samples in the set.",
 )
 @click.option(
-    "--out", type=_PATH, default="data/synth", show_default=True, metavar="DIR", help="Where the set goes."
+    "--out", type=PATH, default="data/synth", show_default=True, metavar="DIR", help="Where the set goes."
 )
 @_setting("seed", "S", "The same seed gives the same bytes.")
 @_UNITS
@@ -75,7 +74,7 @@ _BACKGROUNDS = _setting("backgrounds", "DIR", "RGB-D frames or plain photos.", "
 @_setting("renderer", "", "pyrender is the slower reference.")
 @_setting("recipe", "", "paper is ST-GAN with DPT-hybrid depth.", "default")
 @click.option(
-    "--config", type=_PATH, metavar="FILE", help="The settings above, from --seed on, as TOML, YAML or JSON."
+    "--config", type=PATH, metavar="FILE", help="The settings above, from --seed on, as TOML, YAML or JSON."
 )
 @click.option("--device", default="auto", show_default=True, metavar="D", help="auto, cpu, cuda or cuda:N.")
 @click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Processes.  [default: one a core]")
@@ -110,7 +109,7 @@ def synth(**options: Any) -> None:
 @_CAD
 @_BACKGROUNDS
 @_UNITS
-@click.option("--out", type=_PATH, default="compositor.safetensors", show_default=True, metavar="FILE")
+@click.option("--out", type=PATH, default="compositor.safetensors", show_default=True, metavar="FILE")
 @click.option("--stages", type=int, metavar="N", help="Warps in the chain.  [default: 2]")
 @click.option(
     "--steps", type=click.IntRange(min=0), metavar="N", help="Regression steps a stage.  [default: 5000]"

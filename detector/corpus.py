@@ -8,10 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from rgbd_data.dataset import Dataset
+from rgbd_data.dataset import VALIDATION_SPLITS, Dataset
 from rgbd_data.detector.batch import STRIDE
 from rgbd_data.detector.evaluate import scored_classes
-from rgbd_data.detector.settings import VALIDATION_SPLITS
 from rgbd_data.errors import InputError
 from rgbd_data.files import file_hash
 from rgbd_data.sample import Sample

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from tqdm import tqdm
 
-from rgbd_data.dataset import Dataset
+from rgbd_data.dataset import HELD_OUT_SPLITS, Dataset
 from rgbd_data.detector.detections import Detections
 from rgbd_data.detector.scoring import Scores, score_detections
-from rgbd_data.detector.settings import VALIDATION_SPLITS, Input
+from rgbd_data.detector.settings import Input
 from rgbd_data.errors import InputError
 from rgbd_data.files import read_document
 from rgbd_data.sample import Sample
@@ -93,7 +93,7 @@ def scored_classes(samples: Sequence[Sample]) -> set[str]:
 
 def _read(dataset: Dataset, split: str | None) -> tuple[list[Sample], dict[int, str]]:
     if split is None:
-        usual = [name for name in ("test", *VALIDATION_SPLITS) if name in dataset.splits]
+        usual = [name for name in HELD_OUT_SPLITS if name in dataset.splits]
         if not usual and len(dataset.splits) != 1:
             raise InputError(f"{dataset.root}: choose a --split from: {', '.join(dataset.splits) or 'none'}")
         split = (usual or list(dataset.splits))[0]

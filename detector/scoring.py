@@ -6,8 +6,8 @@ from typing import Any
 
 import numba
 import numpy as np
-import pycocotools.mask
 
+from rgbd_data.boxes import overlaps
 from rgbd_data.detector.detections import Detections
 from rgbd_data.sample import Sample
 
@@ -104,19 +104,11 @@ def _match(
     """Scores, falling, and each detection's outcome at COCO's ten thresholds and then by VOC's rule."""
     order = np.argsort(-score, kind="stable")
     truths = sorted((one for one in sample.instances if one.label == name), key=lambda one: one.crowd)
-    crowd = np.array([one.crowd for one in truths], np.uint8)
-    overlap = np.zeros((len(order), 0))
-    if truths:  # against a crowd, this is the share of the detection that lies in it
-        overlap = pycocotools.mask.iou(_xywh(box_xyxy[order]), _xywh([one.box_xyxy for one in truths]), crowd)
-    outcomes = _outcomes(np.ascontiguousarray(overlap), int((crowd == 0).sum()))
+    crowd = [one.crowd for one in truths]
+    overlap = overlaps(box_xyxy[order], [one.box_xyxy for one in truths], crowd)
+    outcomes = _outcomes(np.ascontiguousarray(overlap), crowd.count(False))
     outcomes[COCO_DETECTIONS:, :-1] = _UNSCORED
     return score[order], outcomes
-
-
-def _xywh(box_xyxy: Any) -> np.ndarray:
-    boxes = np.array(box_xyxy, np.float64)
-    boxes[:, 2:] -= boxes[:, :2]
-    return boxes
 
 
 @numba.njit(cache=True, nogil=True)

@@ -23,8 +23,6 @@ PAPER_SCHEDULES = {
     "synthetic": (120, 9e-5),
 }
 
-VALIDATION_SPLITS = ("val", "valid", "validation")
-
 Input = Literal["rgbd", "rgb"]
 
 

@@ -11,6 +11,8 @@ from rgbd_data.records import FORMAT, instance_from, sample_from
 from rgbd_data.sample import Sample
 
 MANIFEST = "dataset.json"
+VALIDATION_SPLITS = ("val", "valid", "validation")
+HELD_OUT_SPLITS = ("test", *VALIDATION_SPLITS)  # in the order in which one is chosen to score on
 
 
 class Dataset:
@@ -32,14 +34,17 @@ class Dataset:
             self.splits: dict[str, Path] = {name: self.root / at for name, at in manifest["splits"].items()}
             self.recipe: dict[str, Any] = manifest.get("recipe", {})
 
+    def check_split(self, split: str) -> None:
+        if split not in self.splits:
+            raise InputError(f"{self.root}: has no split '{split}', only: {', '.join(self.splits)}")
+
     def samples(self, split: str) -> list[Sample]:
         """The samples of one split. Their pixels are read only when asked for."""
         return self.read(split)[0]
 
     def read(self, split: str) -> tuple[list[Sample], dict[int, str]]:
         """The samples of one split, and the class name of each category id in its file."""
-        if split not in self.splits:
-            raise InputError(f"{self.root}: has no split '{split}', only: {', '.join(self.splits)}")
+        self.check_split(split)
         coco = read_document(self.splits[split])
         with _well_formed(self.splits[split]):
             names = {category["id"]: category["name"] for category in coco["categories"]}

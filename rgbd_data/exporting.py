@@ -12,13 +12,12 @@ from rgbd_data.dataset import Dataset
 from rgbd_data.errors import InputError
 from rgbd_data.formats import EXPORTS, format_module
 from rgbd_data.formats.target import Target, stem
-from rgbd_data.sample import Sample
+from rgbd_data.sample import CREDIT_KEYS, Sample
 from rgbd_data.selection import chosen_classes
 from rgbd_data.tables import write_table
 from rgbd_data.writer import LITTER
 
 _DRAFT = "unfinished-export"
-_CREDIT = ("author", "licence", "source_url", "model_labelled")
 
 
 @dataclass
@@ -83,7 +82,7 @@ def _drafting(out: Path) -> Iterator[Path]:
 
 def _write_credits(samples: list[Sample], folder: Path) -> None:
     """Licences ask for the credit to travel with the pictures, and none of the formats has a place for it."""
-    credited = [sample for sample in samples if not sample.extra.keys().isdisjoint(_CREDIT)]
+    credited = [sample for sample in samples if not sample.extra.keys().isdisjoint(CREDIT_KEYS)]
     if credited:
-        rows = ([stem(sample), *(sample.extra.get(key, "") for key in _CREDIT)] for sample in credited)
-        write_table(folder / "credits.csv", ["image", *_CREDIT], rows)
+        rows = ([stem(sample), *(sample.extra.get(key, "") for key in CREDIT_KEYS)] for sample in credited)
+        write_table(folder / "credits.csv", ["image", *CREDIT_KEYS], rows)

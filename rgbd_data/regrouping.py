@@ -77,8 +77,8 @@ def split_dataset(
         if not 0 < share < math.inf:
             raise InputError(f"--shares: that of {name} must be a positive number, not {share}")
     origin = Dataset(dataset)
-    if only and only not in origin.splits:
-        raise InputError(f"{origin.root}: has no split '{only}', only: {', '.join(origin.splits)}")
+    if only:
+        origin.check_split(only)
     kept = chosen_classes(classes, origin.classes)
     samples = samples_to_copy(origin, classes)
     make_ids_unique(samples)

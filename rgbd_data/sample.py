@@ -15,6 +15,7 @@ from rgbd_data.images import read_depth, read_rgb
 Box = tuple[float, float, float, float]
 Rle = dict[str, Any]
 DepthKind = Literal["metric", "relative"]
+CREDIT_KEYS = ("author", "licence", "source_url", "model_labelled")  # of `Sample.extra`
 
 
 @dataclass(slots=True)

@@ -180,8 +180,9 @@ class DatasetWriter:
 
     def _remove_strays(self) -> None:
         """A stopped run leaves drafts, and pictures of samples that it never recorded."""
-        for draft in self.root.rglob(".*.draft"):
-            draft.unlink()
+        for place in (".", "annotations", "models/**"):  # pictures have none, and may be millions
+            for draft in self.root.glob(f"{place}/.*.draft"):
+                draft.unlink()
         for folder in (*self.root.glob("rgb/[0-9]*"), *self.root.glob("depth/[0-9]*")):
             if folder.name.isdecimal() and int(folder.name) >= self.count // FILES_PER_FOLDER:
                 for picture in folder.iterdir():

@@ -10,12 +10,12 @@ from rgbd_data.audit.alignment import Alignment
 from rgbd_data.audit.depth_measures import DepthMeasures
 from rgbd_data.audit.findings import Finding, Severity
 from rgbd_data.audit.pictures import Reading
+from rgbd_data.formats.scaled_depth import NEAREST_SCENE_MM
 from rgbd_data.sample import Sample
 
 Measured = tuple[Sample, DepthMeasures]
 Check = Callable[[Sequence[Measured]], Iterator[Finding]]
 
-_NEAREST_SCENE_MM = 20  # no depth camera works nearer
 _POSSIBLE_MEDIAN_MM = 50, 15_000
 _USUAL_MEDIAN_MM = 250, 6000
 _OUTLIER_FACTOR = 4
@@ -57,7 +57,7 @@ def _bit_depth(measured: Sequence[Measured]) -> Iterator[Finding]:
 
 def _metres(measured: Sequence[Measured]) -> Iterator[Finding]:
     for sample, depth in measured:
-        if sample.depth_kind == "metric" and 0 < depth.most < _NEAREST_SCENE_MM and depth.pose_ratio != 1:
+        if sample.depth_kind == "metric" and 0 < depth.most < NEAREST_SCENE_MM and depth.pose_ratio != 1:
             yield _finding("depth-unit", sample, f"the farthest depth is {depth.most} mm; is it in metres?")
 
 

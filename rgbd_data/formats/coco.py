@@ -17,10 +17,9 @@ from rgbd_data.formats.json_stream import list_items
 from rgbd_data.formats.photos import Frame, PhotoFinder, extent
 from rgbd_data.formats.source import Contents, Source, split_named
 from rgbd_data.records import Record
-from rgbd_data.sample import Instance, Rle, Sample
+from rgbd_data.sample import CREDIT_KEYS, Instance, Rle, Sample
 
 _OTHER_TASKS = ("captions_", "image_info_", "panoptic_", "person_keypoints_", "stuff_")
-_CREDIT = ("author", "licence", "source_url", "model_labelled")
 
 
 @dataclass
@@ -120,7 +119,7 @@ def _sample(image: Record, annotations: list[Record], file: _File, finder: Photo
     )
     extra = {"source_id": image["id"], "licence": licence, "source_url": url}
     sample.extra = {key: value for key, value in extra.items() if value not in (None, "")}
-    sample.extra |= {key: image[key] for key in _CREDIT if key in image}
+    sample.extra |= {key: image[key] for key in CREDIT_KEYS if key in image}
     if "labelled" in image:
         sample.labelled = [file.names[_key(id)] for id in image["labelled"]]
     if image.get("depth_kind") in ("metric", "relative"):  # a set of ours

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import pycocotools.mask
 
+from rgbd_data.boxes import overlaps
 from rgbd_data.outdoor import CLASSES
 from rgbd_data.outdoor.vocabulary import Meaning, Vocabulary
 from rgbd_data.sample import Box, Instance, Sample
@@ -71,20 +71,11 @@ def class_counts(instances: Sequence[Instance]) -> tuple[int, ...]:
     return tuple(sum(one.label == name and not one.crowd for one in instances) for name in CLASSES)
 
 
-def overlaps(first: Sequence[Box], second: Sequence[Box]) -> np.ndarray:
-    """(len(first), len(second)) intersection over union."""
-    if not first or not second:
-        return np.zeros((len(first), len(second)))
-    a, b = (
-        np.array([(x0, y0, x1 - x0, y1 - y0) for x0, y0, x1, y1 in boxes], float) for boxes in (first, second)
-    )
-    return pycocotools.mask.iou(a, b, [0] * len(b))
-
-
 def distinct_objects(boxes: Sequence[Found]) -> list[Instance]:
     """The boxes that have a class. Of those that show one object, the one with the narrowest label stays."""
     boxes = [box for box in boxes if box.meaning.target]
-    iou = overlaps(*[[box.box_xyxy for box in boxes]] * 2)
+    corners = [box.box_xyxy for box in boxes]
+    iou = overlaps(corners, corners)
     pairs = np.argwhere(np.triu(iou >= _IOU_WIDER_LABEL, 1)).tolist()
     objects = [[i] for i in range(len(boxes))]
     for i, j in sorted(pairs, key=lambda pair: -iou[pair[0], pair[1]]):

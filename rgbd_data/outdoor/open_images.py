@@ -13,12 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
+from rgbd_data.boxes import overlaps
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import EmbeddedSample, Frame, extent
 from rgbd_data.formats.source import Source, split_named
 from rgbd_data.images import PHOTO_SUFFIXES, encode_jpeg, read_rgb
 from rgbd_data.outdoor import CLASSES
-from rgbd_data.outdoor.curation import Candidate, Curation, Found, class_counts, overlaps
+from rgbd_data.outdoor.curation import Candidate, Curation, Found, class_counts
 from rgbd_data.outdoor.download import Downloader
 from rgbd_data.outdoor.open_images_files import PHOTO_URL, Lists, rows
 from rgbd_data.outdoor.vocabulary import Meaning, is_outdoor

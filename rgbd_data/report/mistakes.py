@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
-import pycocotools.mask
-
-from rgbd_data.sample import Box, Sample
+from rgbd_data.boxes import overlaps
+from rgbd_data.sample import Sample
 
 Detection = Mapping[str, Any]  # label, score and box_xyxy
 Detect = Callable[[Sequence[Sample]], Iterable[Sequence[Detection]]]
@@ -37,8 +35,9 @@ def mark(sample: Sample, detections: Sequence[Detection], classes: Sequence[str]
     marked = Marked([], free)
     for detection in sorted(detections, key=lambda one: -one["score"]):
         rivals = [index for index, one in enumerate(truths) if one.label == detection["label"]]
-        overlaps = {i: _overlap(detection["box_xyxy"], truths[i].box_xyxy, truths[i].crowd) for i in rivals}
-        near = sorted((index for index in rivals if overlaps[index] >= _IOU), key=lambda i: -overlaps[i])
+        boxes, crowd = [truths[i].box_xyxy for i in rivals], [truths[i].crowd for i in rivals]
+        iou = dict(zip(rivals, overlaps([detection["box_xyxy"]], boxes, crowd)[0], strict=True))
+        near = sorted((index for index in rivals if iou[index] >= _IOU), key=lambda i: -iou[i])
         outcome: Outcome = "false"
         if (found := next((index for index in near if index in free), None)) is not None:
             free.remove(found)
@@ -47,8 +46,3 @@ def mark(sample: Sample, detections: Sequence[Detection], classes: Sequence[str]
             outcome = "unscored"
         marked.detections.append((detection, outcome))
     return marked
-
-
-def _overlap(found: Box, truth: Box, crowd: bool) -> float:
-    first, second = (np.array([[x0, y0, x1 - x0, y1 - y0]], float) for x0, y0, x1, y1 in (found, truth))
-    return pycocotools.mask.iou(first, second, [crowd]).item()

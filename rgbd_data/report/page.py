@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from rgbd_data.audit.check import Audit, check_dataset, printable
 from rgbd_data.audit.findings import grouped
-from rgbd_data.dataset import Dataset
+from rgbd_data.dataset import HELD_OUT_SPLITS, Dataset
 from rgbd_data.errors import InputError
 from rgbd_data.files import replacing
 from rgbd_data.parallel import threaded
@@ -26,7 +26,6 @@ from rgbd_data.report.mistakes import Detect, Marked, mark
 from rgbd_data.report.objects import Objects
 
 REPORT_FILE = "report.html"
-_HELD_OUT = ("test", "val", "valid", "validation")
 _LISTED_OF_A_KIND = 200
 
 
@@ -69,8 +68,8 @@ def write_report(
     path = _page_path(Path(out or dataset.root))
     if not 1 <= n <= MAX_GALLERY_SIZE:
         raise InputError(f"--n {n}: a gallery holds 1 to {MAX_GALLERY_SIZE:,} pictures")
-    if split is not None and split not in dataset.splits:
-        raise InputError(f"{dataset.root}: has no split '{split}', only: {', '.join(dataset.splits)}")
+    if split is not None:
+        dataset.check_split(split)
     datasets = [dataset] if compare is None else [dataset, Dataset(compare)]
     classes = list(dict.fromkeys(name for one in datasets for name in one.classes))
     with replacing(path) as file:  # opened first, so that a folder that cannot be written fails at once
@@ -120,7 +119,7 @@ def _gallery(
 ) -> dict[str, Any]:
     if detect and split is None:
         filled = {sample.split for sample in audit.samples}
-        split = next((name for name in _HELD_OUT if name in filled), None)
+        split = next((name for name in HELD_OUT_SPLITS if name in filled), None)
     candidates = [index for index, sample in enumerate(audit.samples) if split in (None, sample.split)]
     marks = _marks(audit, candidates, detect) if detect else {}
     worst = sorted(marks, key=lambda index: marks[index].badness(), reverse=True)

@@ -51,7 +51,7 @@ class CapturedBackgrounds:
                 not (self._resting and len(picture.planes))
                 or (support >= 0).mean() >= _ENOUGH_SUPPORT - 0.005 * attempt
             ):
-                return self._cut(rng, picture, to_source, entry.metric)
+                return self._cut(rng, picture, to_source, up, entry.metric)
         raise InputError(
             f"--elevation {low:g}:{high:g}: too few of the backgrounds are seen from that angle; widen it"
         )
@@ -75,7 +75,9 @@ class CapturedBackgrounds:
             return up_at(math.radians(np.mean(self._elevation or 30)))
         return plane_normals(picture.planes[0] @ to_source, self._camera)[0]
 
-    def _cut(self, rng: Random, picture: Picture, to_source: np.ndarray, metric: bool) -> Background:
+    def _cut(
+        self, rng: Random, picture: Picture, to_source: np.ndarray, up: np.ndarray, metric: bool
+    ) -> Background:
         tint = _tint(rng)
         rgb = self._colour(picture, to_source, self._preview, tint)
         inverse_depth, support = self._geometry(picture, to_source, self._preview)
@@ -90,7 +92,6 @@ class CapturedBackgrounds:
             )
 
         planes = np.column_stack(plane_normals(picture.planes @ to_source / typical, self._camera))
-        up = self._up(picture, to_source)
         lights = random_lights(rng, up, brightness=0.45 + float(rgb.mean()) / 255)
         return Background(
             self._preview,

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -17,8 +16,8 @@ from rgbd_data.depth import DepthEstimator, locate_model, model_digest
 from rgbd_data.errors import InputError
 from rgbd_data.files import cache_folder, file_hash, replacing
 from rgbd_data.images import encode_depth, encode_jpeg, read_depth, read_rgb
-from rgbd_data.machine import usable_cores
 from rgbd_data.pairing import pair_pictures
+from rgbd_data.parallel import threaded
 from rgbd_data.synth.backgrounds.supports import find_supports
 
 log = logging.getLogger(__name__)
@@ -74,17 +73,12 @@ def prepare_backgrounds(folder: Path, camera: Camera, depth_model: str, device: 
         key = (_VERSION, camera.width, camera.height, content, file_hash(depth) if depth else weights)
         return content, Prepared(colour, hashlib.sha256(repr(key).encode()).hexdigest(), bool(depth)), depth
 
-    pool = ThreadPoolExecutor(usable_cores())
-    try:
-        distinct = list(
-            {content: (entry, depth) for content, entry, depth in pool.map(identify, pairs)}.values()
-        )
-        new = [(entry, depth) for entry, depth in distinct if not entry.path.exists()]
-        frames = [pool.submit(_store_frame, entry, depth, camera) for entry, depth in new if depth]
-        for job in tqdm(frames, "Finding surfaces", unit="frame", leave=False, disable=not frames):
-            job.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    identified = threaded(identify, pairs, step=1)
+    distinct = list({content: (entry, depth) for content, entry, depth in identified}.values())
+    new = [(entry, depth) for entry, depth in distinct if not entry.path.exists()]
+    frames = [(entry, depth) for entry, depth in new if depth]
+    stored = threaded(lambda frame: _store_frame(*frame, camera), frames, step=1)
+    list(tqdm(stored, "Finding surfaces", len(frames), unit="frame", leave=False, disable=not frames))
     if model and (photos := [entry for entry, depth in new if not depth]):
         estimate = DepthEstimator(model, device)
         for entry in tqdm(photos, "Estimating depth", unit="photo", leave=False):

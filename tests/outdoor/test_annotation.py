@@ -4,11 +4,11 @@ import subprocess
 
 import pytest
 
+from rgbd_data.boxes import overlaps
 from rgbd_data.errors import InputError
 from rgbd_data.formats import coco, labelme
 from rgbd_data.formats.source import Source
 from rgbd_data.outdoor import DETECTOR, annotation, photo_detector
-from rgbd_data.outdoor.curation import overlaps
 from rgbd_data.pretrained import model_folder
 from rgbd_data.sample import Instance
 
