@@ -16,14 +16,14 @@ from rgbd_data.synth.hovering import Hoverer
 from rgbd_data.synth.materials import part_material
 from rgbd_data.synth.pieces import Piece, Rest
 from rgbd_data.synth.projector import Projection, Stance, project, random_point
-from rgbd_data.synth.props import random_prop
+from rgbd_data.synth.props import random_distractor
 from rgbd_data.synth.scene import BODY, Scene
 from rgbd_data.synth.settings import MAX_DISTANCE_MM, Range, Settings
 from rgbd_data.synth.settling import Settler
 from rgbd_data.synth.shapes import SHAPES
 
-_DISTRACTORS = (2, 9)
-_DISTRACTOR_SIZE = (0.04, 0.2)  # of the picture's side
+_DISTRACTORS = (4, 14)
+_DISTRACTOR_SIZE = (0.06, 0.22)  # of the picture's side
 _NARROWEST_RANGE = 1.1  # on a slanted support, only a line lies at one exact distance
 
 
@@ -92,7 +92,7 @@ def settle(rng: Random, draft: Draft, settings: Settings) -> Composition:
         if (stance := placer.settle(p.stance, p.rest))
     ]
     count = rng.randint(*_DISTRACTORS)
-    distractors = (_distractor(rng, placer, background, draft.distance_mm, settings) for _ in range(count))
+    distractors = (_distractor(rng, placer, draft, settings) for _ in range(count))
     movable = np.array([*(body for _, body in placed), *filter(None, distractors)], BODY)
     return Composition(movable, [part for part, _ in placed], background)
 
@@ -115,11 +115,12 @@ def _part_body(rng: Random, projection: Projection, stance: Stance) -> tuple[Any
 
 
 def _distractor(
-    rng: Random, placer: Settler | Hoverer, background: Background, distance_mm: float, settings: Settings
+    rng: Random, placer: Settler | Hoverer, draft: Draft, settings: Settings
 ) -> tuple[Any, ...] | None:
-    camera = background.camera
+    background, distance_mm, camera = draft.background, draft.distance_mm, draft.background.camera
     side_mm = distance_mm * math.sqrt(camera.width * camera.height / (camera.fx * camera.fy))
-    shape, extents, material = random_prop(rng, side_mm * rng.uniform(*_DISTRACTOR_SIZE))
+    size_mm = side_mm * rng.uniform(*_DISTRACTOR_SIZE)
+    shape, extents, material = random_distractor(rng, size_mm, [p.piece for p in draft.projections])
     tilt = rng.uniform(0, math.pi) if isinstance(placer, Hoverer) else 0
     rotation = turn(tilt) @ frame_about(background.up) @ turn(rng.uniform(0, 2 * math.pi))
     start = Stance(rotation, random_point(rng, background, distance_mm, settings))

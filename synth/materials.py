@@ -46,6 +46,7 @@ class _Gloss(NamedTuple):
 _MATT = _Gloss((2, 8), (0.005, 0.02))
 _SATIN = _Gloss((6, 30), (0.015, 0.04))
 _GLOSSY = _Gloss((15, 90), (0.025, 0.06))
+_POLISHED = _Gloss((90, 400), (0.03, 0.07))
 _SHEET = _Gloss((3, 10), (0.03, 0.05), (0.2, 0.5))
 _METAL = _Gloss((6, 60), (0.04, 0.05), (0.5, 1))
 
@@ -103,8 +104,18 @@ def part_material(rng: Random, named: str | None, texture: int | None, size_mm: 
     """Bare CAD has no `texture`, and gets a random look. A coloured part keeps its colours."""
     if texture is None:
         return random_material(rng, (named,) if named else _BARE_CAD, size_mm)
-    gloss = _FINISHES[named].gloss if named else rng.choice((_MATT, _SATIN, _GLOSSY))
+    gloss = _FINISHES[named].gloss if named else rng.choice((_MATT, _SATIN, _GLOSSY, _POLISHED))
     return _OWN_COLOURS, texture, 0, 0, *_gloss(rng, gloss)
+
+
+def look_alike_material(rng: Random, named: str | None, colour: Colour | None, size_mm: float) -> Material:
+    """A part's finish and nearly its colour, for a shape that has neither. Bare CAD has no `colour`."""
+    if colour is None:
+        return part_material(rng, named, None, size_mm)
+    gain = rng.uniform(0.8, 1.2)
+    near = [min(channel * gain * rng.uniform(0.92, 1.08), 1) for channel in colour]
+    palette = (near[0], 0, 0), (0, near[1], 0), (0, 0, near[2])
+    return palette, *part_material(rng, named, PATTERNS["white"], size_mm)[1:]
 
 
 def _gloss(rng: Random, gloss: _Gloss) -> tuple[float, float, float]:

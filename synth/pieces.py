@@ -7,10 +7,13 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from rgbd_data.synth.cad.look import texture_colours
 from rgbd_data.synth.cad.part import Part
 from rgbd_data.synth.geometry import frame_about, turn
 
-_SURFACE_POINTS = 5000
+_SURFACE_POINTS, _COLOURS = 5000, 32
+_UPRIGHT_SHARE = 0.5
+_UPRIGHT_COSINE = math.cos(math.radians(10))
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,24 @@ class Piece:
     @cached_property
     def rests(self) -> list[Rest]:
         return [self._rest(up) for up in self.part.rest_up]
+
+    @cached_property
+    def set_down_chances(self) -> list[float]:
+        """Of each rest. People often set a part down as it was drawn: z up or, if it would topple, y up."""
+        dropped = self.part.rest_probability
+        for axis in (2, 1):
+            upright = dropped * (self.part.rest_up[:, axis] > _UPRIGHT_COSINE)
+            if upright.any():
+                return list((1 - _UPRIGHT_SHARE) * dropped + _UPRIGHT_SHARE * upright / upright.sum())
+        return list(dropped)
+
+    @cached_property
+    def colours(self) -> list[tuple[float, float, float]]:
+        """Of some of its vertices, from 0 to 1."""
+        mesh = self.part.levels[0]
+        some = np.random.default_rng(0).integers(len(mesh.colours), size=_COLOURS)
+        colours = texture_colours(mesh.colours[some], mesh.uv[some], self.part.texture) / 255
+        return [(red, green, blue) for red, green, blue in colours.tolist()]
 
     @cached_property
     def surface_mm(self) -> np.ndarray:

@@ -41,7 +41,10 @@ def project(
 
     It takes no notice of what the background holds at that place; placement does.
     """
-    rest = rng.choices(piece.rests, piece.part.rest_probability.tolist())[0]
+    dropped = settings.placement == "heap"
+    rest = rng.choices(piece.rests, list(piece.part.rest_probability) if dropped else piece.set_down_chances)[
+        0
+    ]
     azimuth, roll, pitch, yaw = (
         math.radians(rng.uniform(*span))
         for span in (settings.azimuth, settings.roll, settings.pitch, settings.yaw)

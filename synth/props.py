@@ -1,14 +1,19 @@
 """Unlabelled things: the clutter of a background, and the distractors that lie among the parts."""
 
+from collections.abc import Sequence
 from random import Random
 
-from rgbd_data.synth.materials import Material, random_material
-from rgbd_data.synth.shapes import LUMPS, ROUND
+from rgbd_data.synth.materials import Material, look_alike_material, random_material
+from rgbd_data.synth.pieces import Piece
+from rgbd_data.synth.shapes import GADGETS, LUMPS, ROUND
 
+Prop = tuple[str, tuple[float, float, float], Material]
+
+_GADGETS, _LOOK_ALIKES = 0.5, 0.4  # shares of the distractors
 _PART_LIKE = ("plastic", "plastic", "metal", "painted", "rubber")
 
 
-def random_prop(rng: Random, size: float) -> tuple[str, tuple[float, float, float], Material]:
+def random_prop(rng: Random, size: float) -> Prop:
     """The shape, extents and material of something that stands within a circle 1.3 `size` across."""
     kind = rng.random()
     if kind < 0.25:
@@ -24,3 +29,19 @@ def random_prop(rng: Random, size: float) -> tuple[str, tuple[float, float, floa
         return shape, (width, width, width * tallness), random_material(rng, (*_PART_LIKE, "label"), size)
     extents = (size, size * rng.uniform(0.3, 0.83), size * rng.uniform(0.2, 0.6))
     return rng.choice(LUMPS), extents, random_material(rng, (*_PART_LIKE, "cloth", "collage"), size)
+
+
+def random_distractor(rng: Random, size: float, cast: Sequence[Piece]) -> Prop:
+    """A prop or a gadget, at times in the colour of a part, so that colour alone never gives a part away."""
+    shape, extents, material = random_prop(rng, size)
+    if rng.random() < _GADGETS:
+        shape, extents = (
+            rng.choice(GADGETS),
+            (size, size * rng.uniform(0.5, 0.83), size * rng.uniform(0.4, 1.1)),
+        )
+        material = random_material(rng, (*_PART_LIKE, "label"), size)
+    if cast and rng.random() < _LOOK_ALIKES:
+        piece = rng.choice(cast)
+        colour = rng.choice(piece.colours) if piece.part.coloured else None
+        material = look_alike_material(rng, piece.part.material, colour, size)
+    return shape, extents, material

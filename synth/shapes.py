@@ -7,6 +7,7 @@ import numpy as np
 
 from rgbd_data.synth.cad.part import Mesh
 from rgbd_data.synth.cad.surface import build_mesh
+from rgbd_data.synth.geometry import rotation_about
 
 Profile = list[tuple[float, float]]  # (radius, height), from the axis at the bottom to the axis at the top
 
@@ -24,8 +25,9 @@ _PROFILES: dict[str, Profile] = {
 }  # fmt: skip
 ROUND = tuple(_PROFILES)
 LUMPS = tuple(f"lump{seed}" for seed in range(6))
+GADGETS = tuple(f"gadget{seed}" for seed in range(48))
 BLOCKS = ("box", "bevelled", "tray")
-SHAPES = {name: index for index, name in enumerate((*BLOCKS, *ROUND, *LUMPS))}
+SHAPES = {name: index for index, name in enumerate((*BLOCKS, *ROUND, *LUMPS, *GADGETS))}
 
 
 def build_shapes() -> list[list[Mesh]]:
@@ -37,7 +39,9 @@ def build_shapes() -> list[list[Mesh]]:
         [_mesh(*_lathe(profile, sides), (1 - math.cos(math.pi / sides)) / 2) for sides in (36, 20, 12)]
         for profile in _PROFILES.values()
     ]
-    return [*blocks, *turned, *([_lump(seed)] for seed in range(len(LUMPS)))]
+    lumps = [[_lump(seed)] for seed in range(len(LUMPS))]
+    stock = [levels[-1] for levels in (*blocks, *blocks, *turned, *lumps[:2])]
+    return [*blocks, *turned, *lumps, *([_gadget(seed, stock)] for seed in range(len(GADGETS)))]
 
 
 def _lathe(profile: Profile, sides: int) -> tuple[np.ndarray, np.ndarray]:
@@ -58,6 +62,37 @@ def _lump(seed: int) -> Mesh:
     return _mesh(vertices * (1 + 0.1 * swell), faces)
 
 
+def _gadget(seed: int, stock: list[Mesh]) -> Mesh:
+    """A body with knobs, bars and plates stuck in it, as intricate as a part. Some of them are dark."""
+    rng = np.random.default_rng(seed)
+    vertices: list[np.ndarray] = []
+    normals, colours, faces = [], [], []
+    for piece in range(rng.integers(3, 10)):
+        mesh = stock[rng.integers(len(stock))]
+        sides = rng.uniform(0.08, 0.75, 3) if piece else rng.uniform(0.35, 0.8, 3)
+        axes = np.roll(np.eye(3), rng.integers(3), 0)
+        if rng.random() < 0.3:
+            axes = rotation_about(rng.normal(size=3), rng.uniform(0, math.pi))
+        faces.append(mesh.faces + sum(len(earlier) for earlier in vertices))
+        vertices.append(mesh.vertices * sides @ axes + rng.uniform(-0.28, 0.28, 3) * bool(piece))
+        normals.append(mesh.normals / sides @ axes)
+        colours.append(np.full_like(mesh.colours, 255 if rng.random() < 0.75 else rng.integers(40, 200)))
+    points = np.vstack(vertices)
+    directions = np.vstack(normals) * np.ptp(points, axis=0)
+    return Mesh(
+        _in_cube(points).astype(np.float32),
+        (directions / np.linalg.norm(directions, axis=1, keepdims=True)).astype(np.float32),
+        np.vstack(colours),
+        np.zeros((len(points), 2), np.float32),
+        np.vstack(faces).astype(np.int32),
+        error_mm=0,
+        closed=True,
+    )
+
+
+def _in_cube(vertices: np.ndarray) -> np.ndarray:
+    return (vertices - vertices.min(axis=0)) / np.ptp(vertices, axis=0) - 0.5
+
+
 def _mesh(vertices: np.ndarray, faces: np.ndarray, error: float = 0) -> Mesh:
-    vertices = (vertices - vertices.min(axis=0)) / np.ptp(vertices, axis=0) - 0.5
-    return dataclasses.replace(build_mesh(vertices, faces), error_mm=error, closed=True)
+    return dataclasses.replace(build_mesh(_in_cube(vertices), faces), error_mm=error, closed=True)
