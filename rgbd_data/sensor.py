@@ -28,15 +28,32 @@ SENSORS = {
     "realsense": Sensor(50, 424, 1 / 32, 0.08, 7, 0.8, (200, 10000)),
 }
 _GRAZING_COSINES = math.cos(math.radians(70)), math.cos(math.radians(85))
+_FROM_BLACK, _FROM_METAL = 0.15, 0.25  # of the light that a pale, matt surface returns
+_PALE_LEVEL = 60  # of 255
+
+
+def returned_light(rgb: np.ndarray, metal: np.ndarray | float) -> np.ndarray:
+    """How much of the projector's light each pixel sends back, from 0 to 1.
+
+    Dark surfaces absorb it, and shiny ones, where `metal` nears 1, mirror it away.
+    """
+    paleness = np.minimum(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) * np.float32(1 / _PALE_LEVEL), 1)
+    return (_FROM_BLACK + (1 - _FROM_BLACK) * paleness) * (1 - (1 - _FROM_METAL) * metal)
 
 
 def add_sensor_noise(
-    depth_mm: np.ndarray, focal_px: float, sensor: str, rng: np.random.Generator, scale: float = 1.0
+    depth_mm: np.ndarray,
+    focal_px: float,
+    sensor: str,
+    rng: np.random.Generator,
+    scale: float = 1.0,
+    returned: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """uint16 depth as the `sensor` would report it; 0 stays no reading.
 
     `focal_px` is that of the picture. `scale` multiplies the sensor's baseline and range, for a scene that
-    was brought nearer or farther than such a camera works.
+    was brought nearer or farther than such a camera works. The less light is `returned`, the smaller the
+    slant at which a surface gives no reading.
     """
     model = SENSORS[sensor]
     height, width = depth_mm.shape
@@ -47,7 +64,7 @@ def add_sensor_noise(
     baseline_mm = model.baseline_mm * scale
     return _measure(
         depth,
-        _incidence_cosines(depth, focal_px),
+        _incidence_cosines(depth, focal_px) * returned,
         noise,
         focal_px * baseline_mm,
         model.focal_px * baseline_mm,

@@ -10,7 +10,7 @@ import numpy as np
 from rgbd_data.depth import DepthEstimator
 from rgbd_data.images import quantise_relative
 from rgbd_data.sample import DepthKind, Instance
-from rgbd_data.sensor import add_sensor_noise
+from rgbd_data.sensor import add_sensor_noise, returned_light
 from rgbd_data.synth.backgrounds.captured import CapturedBackgrounds
 from rgbd_data.synth.backgrounds.procedural import ProceduralBackgrounds
 from rgbd_data.synth.composing import Composition, draft, settle
@@ -125,7 +125,11 @@ class Generator:
         if settings.sensor != "none":
             rng = np.random.default_rng(Random(f"{settings.seed} {index} sensor").getrandbits(64))
             scale = 1 if settings.distance else composition.background.scale / _SENSOR_WORKS_AT_MM
-            depth_mm = add_sensor_noise(depth_mm, self.job.camera.fx, settings.sensor, rng, scale)
+            # A captured background, whose owner is -1, has lost its own share of readings already.
+            bodies = composition.movable, composition.background.scenery
+            metal = np.concatenate([*(each["material"]["metal"] for each in bodies), [0]], dtype=np.float32)
+            returned = np.where(frame.owner < 0, 1, returned_light(frame.rgb, metal[frame.owner]))
+            depth_mm = add_sensor_noise(depth_mm, self.job.camera.fx, settings.sensor, rng, scale, returned)
         return depth_mm
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rgbd_data.sensor import add_sensor_noise
+from rgbd_data.sensor import add_sensor_noise, returned_light
 
 
 def measure(depth, sensor="kinect", **options):
@@ -43,3 +43,11 @@ def test_the_range_scales_with_the_scene_and_holes_stay_holes():
     scaled = measure(depth, scale=0.15)
     assert not scaled[10:20, 10:20].any()
     assert np.median(scaled[25:]) == 150
+
+
+@pytest.mark.parametrize(
+    ("level", "metal", "low", "high"), [(180, 0, 0, 0), (180, 1, 0.2, 0.7), (4, 0, 0.3, 0.8), (25, 1, 0.7, 1)]
+)
+def test_shiny_and_dark_surfaces_lose_readings(level, metal, low, high):
+    returned = returned_light(np.full((100, 100, 3), level, np.uint8), metal)
+    assert low <= (measure(np.full((100, 100), 1000), returned=returned) == 0).mean() <= high

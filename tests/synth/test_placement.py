@@ -3,6 +3,7 @@ import itertools
 from collections import Counter
 
 import numpy as np
+import pycocotools.mask
 import pytest
 import trimesh
 from scipy.optimize import linprog
@@ -123,3 +124,39 @@ def test_a_heap_lies_in_its_bin_with_parts_on_each_other_but_not_in_each_other(g
             gaps = (np.abs(offsets @ others["rotation"]) - half).max(axis=2)
             assert gaps.min() > -1
             assert lowest[i] < 2 or gaps.min() < 8
+
+
+@pytest.mark.parametrize(("placement", "low", "high"), [("surface", 0.42, 0.62), ("heap", 0, 0.1)])
+def test_a_part_is_often_set_down_as_it_was_drawn_but_not_dropped_so(
+    generator, tmp_path, placement, low, high
+):
+    trimesh.creation.box((20, 20, 90)).export(tmp_path / "post.stl")
+    compositions = generator(tmp_path, placement=placement, objects=5).compose(range(40))
+    ups = np.concatenate(
+        [c.movable["rotation"][: len(c.parts), :, 2] @ c.background.up for c in compositions]
+    )
+    assert low <= (ups > 0.99).mean() <= high
+
+
+def test_some_distractors_take_a_parts_colour(generator, tmp_path):
+    trimesh.creation.box((40, 20, 10)).export(tmp_path / "block.stl")
+    (tmp_path / "parts.toml").write_text('["block.stl"]\ncolour = [200, 20, 120]')
+    compositions = generator(tmp_path, placement="surface").compose(range(40))
+    colours = np.vstack([c.movable["material"]["palette"][len(c.parts) :].sum(1) for c in compositions]) * 255
+    assert 0.3 < (np.abs(colours / (200, 20, 120) - 1).max(1) < 0.31).mean() < 0.5
+
+
+def test_in_a_heap_the_sensor_loses_more_of_metal_than_of_plastic(generator, tmp_path):
+    for material in ("metal", "plastic"):
+        trimesh.creation.box((60, 40, 10)).export(tmp_path / f"{material}.stl")
+    (tmp_path / "parts.toml").write_text(
+        "".join(
+            f'["{name}.stl"]\nmaterial = "{name}"\ncolour = [200, 200, 190]\n'
+            for name in ("metal", "plastic")
+        )
+    )
+    lost = {"metal": [], "plastic": []}
+    for made in generator(tmp_path, placement="heap", objects=6, sensor="realsense").make(range(8)):
+        for instance in made.instances:
+            lost[instance.label].append((made.depth[pycocotools.mask.decode(instance.mask) > 0] == 0).mean())
+    assert np.mean(lost["metal"]) > np.mean(lost["plastic"]) + 0.1
