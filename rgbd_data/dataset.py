@@ -1,5 +1,6 @@
 """Reading a dataset. `docs/dataset-format.md` describes the files."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,7 +8,8 @@ from typing import Any
 
 from rgbd_data.errors import InputError
 from rgbd_data.files import read_document
-from rgbd_data.records import FORMAT, instance_from, sample_from
+from rgbd_data.limits import MAX_SPLIT_BYTES
+from rgbd_data.records import FORMAT, instance_from, sample_from, text
 from rgbd_data.sample import Sample
 
 MANIFEST = "dataset.json"
@@ -30,9 +32,12 @@ class Dataset:
         with _well_formed(path):
             if manifest["format"] != FORMAT:
                 raise InputError(f"{path}: format {manifest['format']} needs a newer rgbd-data")
-            self.classes: list[str] = list(manifest["classes"])
-            self.splits: dict[str, Path] = {name: self.root / at for name, at in manifest["splits"].items()}
-            self.recipe: dict[str, Any] = manifest.get("recipe", {})
+            self.classes: list[str] = list(map(text, manifest["classes"]))
+            self.splits: dict[str, Path] = {
+                name: self.root / text(at) for name, at in manifest["splits"].items()
+            }
+            self.recipe: dict[str, Any] = dict(manifest.get("recipe", {}))
+            json.dumps(self.recipe, allow_nan=False)  # as it must be, to pass into a merged set
 
     def check_split(self, split: str) -> None:
         if split not in self.splits:
@@ -45,9 +50,9 @@ class Dataset:
     def read(self, split: str) -> tuple[list[Sample], dict[int, str]]:
         """The samples of one split, and the class name of each category id in its file."""
         self.check_split(split)
-        coco = read_document(self.splits[split])
+        coco = read_document(self.splits[split], MAX_SPLIT_BYTES)
         with _well_formed(self.splits[split]):
-            names = {category["id"]: category["name"] for category in coco["categories"]}
+            names = {category["id"]: text(category["name"]) for category in coco["categories"]}
             samples = [sample_from(record, self.root, split, names) for record in coco["images"]]
             by_id = {sample.id: sample for sample in samples}
             for record in coco["annotations"]:

@@ -1,6 +1,7 @@
 """Finding, reading, naming and safely writing files."""
 
 import hashlib
+import itertools
 import json
 import os
 import tomllib
@@ -14,6 +15,7 @@ import platformdirs
 import yaml
 
 from rgbd_data.errors import InputError
+from rgbd_data.limits import MAX_JSON_BYTES, MAX_SETTINGS_BYTES, MAX_YAML_VALUES, read_at_most
 
 
 def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
@@ -37,18 +39,33 @@ def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return sorted(found, key=Path.as_posix)
 
 
-def read_document(path: Path) -> Any:
+def read_document(path: Path, most_json_bytes: int = MAX_JSON_BYTES) -> Any:
     """Parse a TOML or YAML file, by its suffix, or else a JSON file."""
     try:
         if path.suffix.lower() == ".toml":
-            return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            return tomllib.loads(read_at_most(path, MAX_SETTINGS_BYTES).decode("utf-8-sig"))
         if path.suffix.lower() in (".yaml", ".yml"):
-            return next(yaml.safe_load_all(path.read_bytes()), None)  # `ros2 topic echo` writes several
-        return json.loads(path.read_bytes())
+            return _first_yaml(read_at_most(path, MAX_SETTINGS_BYTES))
+        return json.loads(read_at_most(path, most_json_bytes))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise InputError(f"{path}: cannot be parsed: {error}") from error
+
+
+def _first_yaml(text: bytes) -> Any:
+    """`ros2 topic echo` writes several documents. Aliases of aliases can stand for billions of values."""
+    loader = yaml.SafeLoader(text)
+    root = loader.get_node() if loader.check_node() else None
+    waiting, values = [root], 0
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, yaml.CollectionNode):
+            values += len(node.value)
+            waiting += itertools.chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+        if values > MAX_YAML_VALUES:
+            raise ValueError(f"it stands for over {MAX_YAML_VALUES:,} values, which is the limit")
+    return root and loader.construct_document(root)
 
 
 @contextmanager

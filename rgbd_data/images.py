@@ -15,6 +15,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from zlib_ng import zlib_ng
 
 from rgbd_data.errors import InputError
+from rgbd_data.limits import MAX_PIXELS, check_pixels
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
 JPEG_QUALITY = 92
@@ -25,10 +26,13 @@ def open_picture(path: Path, data: bytes | None = None) -> Iterator[Image.Image]
     """Open a picture, or `data` embedded in that file. A failure to read it, even later, names the file."""
     try:
         with Image.open(path if data is None else io.BytesIO(data)) as picture:
+            check_pixels(path, picture.width * picture.height)
             yield picture
     except UnidentifiedImageError as error:
         raise InputError(f"{path}: cannot be read as a picture: not a known picture format") from error
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{path}: is too large; the limit is {MAX_PIXELS // 10**6} megapixels") from error
+    except (OSError, SyntaxError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: cannot be read as a picture: {cause}") from error
 
@@ -42,14 +46,20 @@ def read_rgb(path: Path, data: bytes | None = None) -> np.ndarray:
         return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
 
 
+def read_unchanged(path: Path) -> np.ndarray:
+    """A picture's values as stored, in any number of bits."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    with open_picture(path):  # reads the header alone, and refuses a picture that is too large
+        values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise InputError(f"{path}: cannot be read as a picture")
+    return values
+
+
 def read_depth(path: Path) -> np.ndarray:
     """A 16-bit depth picture, as stored."""
-    data = np.fromfile(path, np.uint8) if path.is_file() else None
-    if data is None:
-        raise InputError(f"{path}: no such file")
-    depth = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if data.size else None
-    if depth is None:
-        raise InputError(f"{path}: cannot be read as a picture")
+    depth = read_unchanged(path)
     if depth.ndim != 2 or depth.dtype != np.uint16:
         kind = "a colour picture" if depth.ndim != 2 else f"{depth.dtype.itemsize * 8}-bit {depth.dtype.name}"
         raise InputError(f"{path}: depth must be one 16-bit channel, but this is {kind}; save the raw depth")

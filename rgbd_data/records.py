@@ -50,12 +50,12 @@ def sample_from(record: Record, root: Path, split: str, names: Mapping[int, str]
     """Takes the keys that it knows out of `record`, which becomes the sample's `extra`."""
     depth_file, labelled = record.pop("depth_file", None), record.pop("labelled", None)
     return Sample(
-        rgb_path=root / record.pop("file_name"),
+        rgb_path=root / text(record.pop("file_name")),
         width=record.pop("width"),
         height=record.pop("height"),
         id=record.pop("id"),
         split=split,
-        depth_path=root / depth_file if depth_file else None,
+        depth_path=root / text(depth_file) if depth_file else None,
         depth_kind=record.pop("depth_kind", None),
         K=record.pop("K", None),
         labelled=None if labelled is None else [names[id] for id in labelled],
@@ -76,9 +76,18 @@ def instance_from(record: Record, names: Mapping[int, str]) -> Instance:
         amodal_box_xyxy=amodal and _xyxy(amodal),
         amodal_mask=record.pop("segmentation_amodal", None),
         visible_fraction=record.pop("visible_fraction", None),
-        pose=Pose(*(record.pop(key) for key in ("model", "to_mm", "R", "t"))) if "R" in record else None,
+        pose=Pose(text(record.pop("model")), *map(record.pop, ("to_mm", "R", "t")))
+        if "R" in record
+        else None,
         extra=record,
     )
+
+
+def text(value: Any) -> str:
+    """A name or a path."""
+    if not isinstance(value, str) or "\0" in value:
+        raise ValueError(f"{value!r} stands where a name should")
+    return value
 
 
 def _known(record: Record, extra: Record) -> Record:

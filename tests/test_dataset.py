@@ -97,3 +97,23 @@ def test_a_folder_holds_a_thousand_pictures(tmp_path):
 def test_depth_pictures_are_lossless_pngs(depth):
     for picture in (depth, depth.T):
         assert np.array_equal(cv2.imdecode(np.frombuffer(encode_depth(picture), np.uint8), -1), picture)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("dataset.json", '"nut"', '["nut"]'),
+        ("dataset.json", '"recipe": {', '"recipe": {"x": NaN'),
+        ("annotations/train.json", '"name":"nut"', '"name":{}'),
+        ("annotations/train.json", '"a.jpg"', '"a\\u0000.jpg"'),
+        ("annotations/train.json", '"a.stl"', "{}"),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_named_with_its_file(tmp_path, file, old, new):
+    part = Instance("nut", (0, 0, 1, 1), pose=Pose("a.stl", 1, [0] * 9, [0] * 3))
+    with DatasetWriter(tmp_path, ["nut"], {}) as writer:
+        writer.add([Sample(tmp_path / "a.jpg", 4, 4, [part], id=1)])
+        writer.finish()
+    (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"{file.rpartition('/')[2]}: not in the dataset format"):
+        Dataset(tmp_path).samples("train")

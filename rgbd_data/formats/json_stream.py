@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from rgbd_data.errors import InputError
+from rgbd_data.limits import MAX_JSON_RECORD_BYTES, MB
 
 _CHUNK = 1 << 18
 _NEXT = re.compile(r"\s*(\S?)")
@@ -72,6 +73,8 @@ class _Text:
                     return value
 
     def _read_more(self) -> bool:
+        if len(self._text) - self._at > MAX_JSON_RECORD_BYTES:
+            raise ValueError(f"a record is malformed, or past the limit of {MAX_JSON_RECORD_BYTES // MB} MB")
         more = self._file.read(max(_CHUNK, len(self._text) - self._at))
         if more:
             self._text, self._at = self._text[self._at :] + more, 0

@@ -1,11 +1,13 @@
 """Depth files as cameras' tools save them: in any unit, as a picture, a NumPy array or bare 16-bit values."""
 
 from pathlib import Path
+from tokenize import TokenError
 
-import cv2
 import numpy as np
 
 from rgbd_data.errors import InputError
+from rgbd_data.images import read_unchanged
+from rgbd_data.limits import check_pixels
 
 NEAREST_SCENE_MM = 20  # no depth camera works nearer, so smaller numbers are in another unit
 _NO_READING = 65535  # as some Kinect recordings mark it
@@ -33,18 +35,15 @@ def read_depth_mm(path: Path, mm_per_unit: float, width: int, height: int) -> np
 def _values(path: Path, width: int, height: int) -> np.ndarray:
     if path.suffix.lower() == ".npy":
         try:
-            values = np.array(np.lib.format.open_memmap(path, "r"))  # never unpickles
-        except ValueError as error:
+            values = np.lib.format.open_memmap(path, "r")  # never unpickles
+        except (SyntaxError, TokenError, ValueError) as error:
             raise InputError(f"{path}: cannot be read as an array of numbers: {error}") from error
-        return values[..., 0] if values.shape[2:] == (1,) else values
-    data = np.fromfile(path, np.uint8)
+        check_pixels(path, values.size)
+        return np.array(values[..., 0] if values.shape[2:] == (1,) else values)
     if path.suffix.lower() == ".raw":
-        if data.size != 2 * width * height:
+        if path.stat().st_size != 2 * width * height:
             raise InputError(
                 f"{path}: is not {width} x {height} 16-bit values, as its photo needs; align depth to colour"
             )
-        return data.view("<u2").reshape(height, width)
-    picture = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if data.size else None
-    if picture is None:
-        raise InputError(f"{path}: cannot be read as a picture")
-    return picture
+        return np.fromfile(path, "<u2").reshape(height, width)
+    return read_unchanged(path)

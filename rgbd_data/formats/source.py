@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from rgbd_data.errors import InputError
 from rgbd_data.files import find_files
+from rgbd_data.limits import MAX_TEXT_BYTES, read_at_most
 from rgbd_data.sample import Sample
 
 _SPLIT = re.compile(r"(?<![a-z])(trainval|train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?)(?![a-z])")
@@ -116,6 +117,6 @@ def listed_classes(folder: Path) -> dict[str, int]:
 def text_lines(path: Path) -> list[str]:
     """The lines of a text file, stripped of white space."""
     try:
-        return [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines()]
+        return [line.strip() for line in read_at_most(path, MAX_TEXT_BYTES).decode("utf-8-sig").splitlines()]
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from error

@@ -8,6 +8,7 @@ from lxml import etree
 
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import extent
+from rgbd_data.limits import MAX_TEXT_BYTES, read_at_most
 from rgbd_data.sample import Box
 
 Element: TypeAlias = etree._Element
@@ -17,7 +18,8 @@ def read_annotation(path: Path) -> Element:
     """The root element. Entities are left unresolved, so the file cannot name others to be read."""
     try:
         root = etree.fromstring(
-            path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip(), etree.XMLParser(resolve_entities=False)
+            read_at_most(path, MAX_TEXT_BYTES).removeprefix(codecs.BOM_UTF8).lstrip(),
+            etree.XMLParser(resolve_entities=False),
         )
     except etree.XMLSyntaxError as error:
         raise InputError(f"{path}: cannot be parsed: {error.msg}") from error

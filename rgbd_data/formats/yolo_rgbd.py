@@ -14,6 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from isal import isal_zlib
+from PIL import ImageSequence
 
 from rgbd_data.errors import InputError
 from rgbd_data.files import read_document
@@ -22,7 +23,8 @@ from rgbd_data.formats.photos import EmbeddedSample
 from rgbd_data.formats.scaled_depth import NEAREST_SCENE_MM
 from rgbd_data.formats.source import Contents, Source
 from rgbd_data.formats.target import Target, stem, write_bytes
-from rgbd_data.images import quantise_relative
+from rgbd_data.images import open_picture, quantise_relative
+from rgbd_data.limits import check_pixels
 from rgbd_data.parallel import threaded
 from rgbd_data.sample import DepthKind, Sample
 
@@ -138,6 +140,9 @@ class _Paged(EmbeddedSample):
 
 
 def _pages(path: Path, start: int, end: int) -> list[np.ndarray]:
+    with open_picture(path) as picture:
+        for page in itertools.islice(ImageSequence.Iterator(picture), end):
+            check_pixels(path, page.width * page.height)
     _, pages = cv2.imdecodemulti(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED, range=(start, end))
     forms = {(page.shape, page.dtype.name) for page in pages}
     if len(pages) != end - start or forms != {(pages[0].shape[:2], "uint8")}:

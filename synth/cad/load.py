@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rgbd_data.errors import InputError
 from rgbd_data.files import find_files
+from rgbd_data.limits import MAX_CAD_BYTES, check_bytes
 from rgbd_data.synth.cad.cache import Entry
 from rgbd_data.synth.cad.part import Part
 from rgbd_data.synth.cad.settings import read_settings
@@ -31,7 +32,11 @@ def load_parts(cad: Path | str, units: str | None = None) -> list[Part]:
     cold = []
     for source in sources:
         try:
+            check_bytes(source.path, MAX_CAD_BYTES)
             entry = Entry(source)
+        except InputError as error:
+            results[source.model] = error
+            continue
         except OSError as error:
             results[source.model] = InputError(f"{error.filename or source.path}: {error.strerror}")
             continue

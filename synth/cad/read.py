@@ -18,6 +18,7 @@ from lxml import etree
 from PIL import Image
 
 from rgbd_data.errors import InputError
+from rgbd_data.limits import MAX_CAD_BYTES, check_faces, read_at_most
 from rgbd_data.synth.cad.look import Piece
 from rgbd_data.synth.cad.source import Source
 from rgbd_data.synth.cad.threemf import XML_OPTIONS, read_3mf
@@ -27,6 +28,7 @@ logging.getLogger("trimesh").addHandler(logging.NullHandler())
 
 _OPEN_CASCADE = threading.Lock()  # its STEP reader keeps global state
 _STEP = ("step", "stp")
+_FACE_COUNTS = {"ply": rb"element\s+face\s+(\d+)", "off": rb"OFF\s+\d+\s+(\d+)"}
 _LINEAR_COLOUR = ("glb", "gltf", *_STEP)  # STEP arrives as glTF
 
 
@@ -93,7 +95,7 @@ class _SideFiles(trimesh.resolvers.Resolver):
             self.missing.append(name)
             self.model.lacks(f"{name} is not in the CAD folder")
             raise FileNotFoundError(name)
-        data = path.read_bytes()
+        data = read_at_most(path, MAX_CAD_BYTES)
         if path.suffix.lower() == ".mtl":
             self.library = name
             return _as_utf8(data)
@@ -119,7 +121,9 @@ def _as_utf8(text: bytes) -> bytes:
 
 
 def _load_scene(source: Source, kind: str, model: Model, side_files: _SideFiles) -> trimesh.Scene:
-    data = _mend(source.path.read_bytes(), kind, model)
+    data = source.path.read_bytes()
+    check_faces(_stated_faces(data, kind))
+    data = _mend(data, kind, model)
     if kind == "ply" and re.search(rb"element face.*\n(property.*\n)*property \w+ red", data[:4096]):
         # Given both, trimesh keeps the vertices' colours, which may be blanks beside the faces' real ones.
         fields = trimesh.exchange.ply.load_ply(io.BytesIO(data), resolver=side_files)
@@ -128,6 +132,17 @@ def _load_scene(source: Source, kind: str, model: Model, side_files: _SideFiles)
             return trimesh.Scene(trimesh.Trimesh(**fields | {"vertex_colors": None}, process=False))
     with _OPEN_CASCADE if kind in _STEP else nullcontext():
         return trimesh.load_scene(io.BytesIO(data), file_type=kind, resolver=side_files, process=False)
+
+
+def _stated_faces(data: bytes, kind: str) -> int:
+    """As many as can be told with no parsing. The formats that repeat meshes are counted once loaded."""
+    if kind == "stl" and b"\0" in data[80:84]:
+        return (len(data) - 84) // 50
+    if kind == "dae":
+        return data.count(b"<") // 2
+    if stated := re.search(_FACE_COUNTS.get(kind, b"(?!)"), data[:65536]):
+        return int(stated[1])
+    return data.count(b"endfacet") if kind == "stl" else data.count(b"\nf ") if kind == "obj" else 0
 
 
 def _mend(data: bytes, kind: str, model: Model) -> bytes:
@@ -186,6 +201,8 @@ def _mend_collada(data: bytes, model: Model) -> bytes:
 
 
 def _pieces(scene: trimesh.Scene, kind: str, model: Model) -> list[Piece]:
+    placed = (scene.geometry[scene.graph[node][1]] for node in scene.graph.nodes_geometry)
+    check_faces(sum(len(getattr(mesh, "faces", ())) for mesh in placed))
     pieces = []
     textures: dict[object, np.ndarray | None] = {}
     for node in scene.graph.nodes_geometry:

@@ -13,20 +13,20 @@ import numpy as np
 from lxml import etree
 from PIL import Image
 
+from rgbd_data.limits import MAX_CAD_BYTES, MB, check_faces
 from rgbd_data.synth.cad.look import Piece
 from rgbd_data.synth.cad.units import MM_PER_UNIT, unit_name
 
 XML_OPTIONS = {"resolve_entities": False, "no_network": True, "huge_tree": True}
 _PATH = "{http://schemas.microsoft.com/3dmanufacturing/production/2015/06}path"
-_MOST_UNPACKED_BYTES = 2**30
 _MOST_INSTANCES = 100_000
 
 
 def read_3mf(path: Path) -> tuple[list[Piece], float]:
     """The pieces of everything on the build plate, and millimetres per unit."""
     with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED_BYTES:
-            raise ValueError("it unpacks to more than 1 GB")
+        if sum(member.file_size for member in archive.infolist()) > MAX_CAD_BYTES:
+            raise ValueError(f"it unpacks to more than {MAX_CAD_BYTES // MB:,} MB, which is the limit")
         package = _Package(archive)
         links = package.xml("_rels/.rels") if "_rels/.rels" in package.members else []
         targets = (link.get("Target") for link in links if link.get("Type", "").endswith("/3dmodel"))
@@ -46,7 +46,7 @@ class _Package:
         self.resources: dict[str, dict[str, Any]] = {}
         self.roots: dict[str, Any] = {}
         self.meshes: dict[tuple[str, str], list[Piece]] = {}
-        self.instances = 0
+        self.instances = self.faces = self.tags = 0
 
     def read(self, name: str) -> bytes:
         key = name.strip("/").lower()
@@ -57,7 +57,10 @@ class _Package:
 
     def xml(self, name: str) -> Any:
         if name not in self.roots:
-            root = self.roots[name] = etree.fromstring(self.read(name), etree.XMLParser(**XML_OPTIONS))
+            text = self.read(name)
+            self.tags += text.count(b"<")
+            check_faces(self.tags // 2)  # a triangle brings half a vertex, and may bring a colour
+            root = self.roots[name] = etree.fromstring(text, etree.XMLParser(**XML_OPTIONS))
             self.resources[name] = {item.get("id"): item for item in root.iterfind("{*}resources/*")}
         return self.roots[name]
 
@@ -78,6 +81,8 @@ class _Package:
         if key not in self.meshes:
             self.meshes[key] = list(self._pieces(shape, self.resources[name]))
         for piece in self.meshes[key]:
+            self.faces += len(piece.faces)
+            check_faces(self.faces)
             faces = piece.faces[:, :: -1 if np.linalg.det(transform) < 0 else 1]
             yield replace(
                 piece, vertices=piece.vertices @ transform[:3, :3].T + transform[:3, 3], faces=faces
