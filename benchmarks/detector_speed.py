@@ -18,11 +18,11 @@ from rgbd_data.detector.batch import Frames, Targets
 from rgbd_data.detector.checkpoint import Checkpoint, build_network
 from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.involution import depth_weights, involve
-from rgbd_data.detector.learner import Learner, shard_count
+from rgbd_data.detector.learner import Learner
 from rgbd_data.detector.plan import Plan, has_bfloat16
 from rgbd_data.detector.settings import DEFAULT_BACKBONES, PAPER, Design
-from rgbd_data.detector.threads import core_count, keep_freed_memory, torch_threads
 from rgbd_data.machine import torch_device
+from rgbd_data.threads import core_count, keep_freed_memory, torch_threads
 
 DEVICE = torch_device()
 CLASSES = tuple("abcdefg")
@@ -110,8 +110,11 @@ def inference() -> None:
 
 def time_backbone(model: str) -> None:
     design = Design(model, CLASSES, 416)
-    plan = Plan(design, DEVICE, False, 256, 16, 1, None, 1e-3, False, True, False, pretrained=True, seed=0)
-    count = plan.batch // shard_count(plan)
+    shards = 2 if DEVICE == "cpu" else 1
+    plan = Plan(
+        design, DEVICE, False, 256, 16, shards, 1, None, 1e-3, False, True, False, pretrained=True, seed=0
+    )
+    count = plan.batch // plan.shards
     frames = Frames(
         torch.randint(256, (count, 256, 256, 3), dtype=torch.uint8),
         500 + 9 * torch.rand(count, 256, 256),
@@ -125,7 +128,7 @@ def time_backbone(model: str) -> None:
     plans = [plan, replace(plan, bfloat16=True)] if has_bfloat16(DEVICE) else [plan]
     learners, shards = (
         [Learner(build_network(design), each) for each in plans],
-        [(frames, targets)] * shard_count(plan),
+        [(frames, targets)] * plan.shards,
     )
     with torch_threads(2, core_count()) as pool:
         steps = medians_ms([lambda each=learner: each.step(shards, 0.5, pool) for learner in learners], 5)

@@ -81,8 +81,8 @@ def _detect_with(weights: Path, data: Path, threshold: float | None, device: str
     from rgbd_data.dataset import Dataset
     from rgbd_data.detector.detect import Detector
     from rgbd_data.detector.evaluate import detect_samples
-    from rgbd_data.detector.threads import core_count, torch_threads
     from rgbd_data.errors import InputError
+    from rgbd_data.threads import core_count, torch_threads
 
     classes = Dataset(data).classes
     detector = Detector.load(weights, device)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 from dataclasses import fields
 from pathlib import Path
@@ -76,8 +77,9 @@ def train_command(data: tuple[Path, ...], out: Path | None, **options: Any) -> N
     A stopped run resumes when the same command is run again.
 
     \b
-    Example:
+    Examples:
       rgbd-data train-detector --data data/synth --minutes 30
+      torchrun --nproc-per-node 4 --no-python rgbd-data train-detector
     """
     from rgbd_data.detector.train import train_detector
 
@@ -85,6 +87,8 @@ def train_command(data: tuple[Path, ...], out: Path | None, **options: Any) -> N
         field.name: value for field in fields(Streams) if (value := options.pop(field.name)) is not None
     }
     run = train_detector(data, out, Training(streams=Streams(**chosen) if chosen else None, **options))
+    if int(os.environ.get("RANK", 0)):  # under torchrun, the first process speaks for all
+        return
     log.info(
         "%d steps in %.1f min, at %.0f crops a second; %.1f%% of that was waiting for data",
         *(run.steps, run.minutes, run.crops_per_second, 100 * run.waiting_share),

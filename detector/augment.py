@@ -8,22 +8,27 @@ import cv2
 import numpy as np
 
 from rgbd_data.detector.batch import depth_from_relative
-from rgbd_data.sensor import SENSORS, add_sensor_noise
+from rgbd_data.sensor import SENSORS, add_sensor_noise, returned_light
 
-NO_DEPTH, AS_RELATIVE, EXACT_DEPTH, PATCHY = 0.2, 0.08, 0.3, 0.2  # shares of the crops
+AS_RELATIVE, EXACT_DEPTH, PATCHY = 0.08, 0.2, 0.2  # shares of the crops that have depth
+EXPOSURE, GAMMA, SATURATION, BALANCE = (-0.5, 0.35), 0.35, (0.7, 1.6), 0.08
 SIZE_DOUBT = 0.04  # of the logarithm of the metric scale
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
-_LUMA = np.array([[0.299, 0.587, 0.114]] * 3)
+LUMA = np.array([[0.299, 0.587, 0.114]] * 3)
 
 
 def vary_colour(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Exposure, white balance, tone curve, saturation, blur and grain."""
-    gain = np.exp(rng.uniform(-0.3, 0.25) + rng.uniform(-0.05, 0.05, 3))
-    curve = _LEVELS ** np.exp(rng.uniform(-0.25, 0.25)) * gain + rng.uniform(-0.04, 0.04)
+    gain = np.exp(rng.uniform(*EXPOSURE) + rng.uniform(-BALANCE, BALANCE, 3))
+    curve = _LEVELS ** np.exp(rng.uniform(-GAMMA, GAMMA)) * gain + rng.uniform(-0.08, 0.04)
     rgb = cv2.LUT(rgb, np.clip(255 * curve + 0.5, 0, 255).astype(np.uint8)[None])
-    rgb = cv2.transform(rgb, _LUMA + rng.uniform(0.7, 1.3) * (np.eye(3) - _LUMA))
-    if rng.random() < 0.25:
-        rgb = cv2.GaussianBlur(rgb, (5, 5), rng.uniform(0.4, 1.2))
+    rgb = cv2.transform(rgb, LUMA + rng.uniform(*SATURATION) * (np.eye(3) - LUMA))
+    focus = rng.random()
+    if focus < 0.35:
+        rgb = cv2.GaussianBlur(rgb, (5, 5), rng.uniform(0.4, 1.3))
+    elif focus < 0.65:  # as cameras sharpen
+        amount = rng.uniform(0.3, 1.5)
+        rgb = cv2.addWeighted(rgb, 1 + amount, cv2.GaussianBlur(rgb, (5, 5), 1.2), -amount, 0)
     if rng.random() < 0.3:
         grain, strength = np.frombuffer(rng.bytes(rgb.size), np.uint8), rng.uniform(0.01, 0.09)
         rgb = cv2.addWeighted(rgb, 1, grain.reshape(rgb.shape), strength, -127.5 * strength)
@@ -31,7 +36,12 @@ def vary_colour(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def as_measured(
-    depth_mm: np.ndarray, focal_px: float, true_distances: bool, rng: np.random.Generator
+    depth_mm: np.ndarray,
+    rgb: np.ndarray,
+    metal: np.ndarray | float,
+    focal_px: float,
+    true_distances: bool,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Exact depth as one of the generator's sensors would report it, or at times as it is."""
     readings = depth_mm[::8, ::8][depth_mm[::8, ::8] > 0]
@@ -40,9 +50,10 @@ def as_measured(
     sensor, middle_mm = list(SENSORS)[rng.integers(len(SENSORS))], float(np.median(readings))
     near_mm, far_mm = SENSORS[sensor].range_mm
     in_range = true_distances and near_mm < middle_mm < far_mm
-    return add_sensor_noise(
-        depth_mm, focal_px, sensor, rng, 1.0 if in_range else middle_mm / rng.uniform(600, 1400)
-    )
+    scale = 1.0 if in_range else middle_mm / rng.uniform(600, 1400)
+    # What is dark to the eye need not be so in the infrared.
+    returned = returned_light(rgb, metal) ** np.float32(rng.random())
+    return add_sensor_noise(depth_mm, focal_px, sensor, rng, scale, returned)
 
 
 def vary_depth(z: np.ndarray, metric: bool, rng: np.random.Generator) -> tuple[np.ndarray, bool]:

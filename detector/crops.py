@@ -7,13 +7,15 @@ import cv2
 import numpy as np
 from pycocotools import mask as rle
 
-from rgbd_data.detector.augment import NO_DEPTH, as_measured, vary_colour, vary_depth
+from rgbd_data.detector.augment import as_measured, vary_colour, vary_depth
 from rgbd_data.detector.batch import PADDING_GREY, depth_from_relative, read_pair
 from rgbd_data.detector.corpus import Source
 from rgbd_data.detector.settings import Design
 from rgbd_data.sample import Instance, Sample
 
-ZOOM = 0.3  # the most that the logarithm of the scale changes
+# The most that the logarithm of the scale changes; less where a set was made for the camera's distances.
+ZOOM, MATCHED_ZOOM = 0.3, 0.15
+NO_DEPTH = 0.2  # share of the crops
 ON_OBJECT = 0.75  # share of the crops that are placed around an object
 LEAST_VISIBLE = 0.12  # an object that shows less of itself is ignored
 LEAST_SIDE_PX = 2
@@ -48,30 +50,38 @@ class Picture:
         if self.depth is not None and sample.depth_kind == "relative":
             self.depth = depth_from_relative(self.depth)
         self.focal_px = sample.K[0] if sample.K else design.focal_ratio * max(sample.width, sample.height)
+        self.scale = design.size / max(sample.width, sample.height)
         labelled = set(source.classes if sample.labelled is None else sample.labelled)
         self.labelled = np.array([name in labelled for name in design.classes])
         self.objects = [instance for instance in sample.instances if instance.label in labelled]
 
     def crop(self, rng: np.random.Generator) -> Crop:
-        cropping, sample = self.cropping, self.sample
-        scale = cropping.design.size / max(sample.width, sample.height)
-        scale *= np.exp(rng.uniform(-ZOOM, ZOOM)) if cropping.augment else 1
+        cropping, scale = self.cropping, self.scale * self._zoom(rng)
         window = self._window(cropping.side / scale, rng)
         region = np.s_[window[1] : window[3], window[0] : window[2]]
         size = np.clip(np.rint((window[2:] - window[:2]) * scale), 1, cropping.side).astype(int)
         rgb = cv2.resize(
             self.rgb[region], size.tolist(), interpolation=cv2.INTER_AREA if scale < 0.7 else cv2.INTER_LINEAR
         )
+        depth, metric = self._depth(region, rgb, self.focal_px * scale, rng)
         rgb = vary_colour(rgb, rng) if cropping.augment else rgb
-        depth, metric = self._depth(region, size, scale, rng)
-        boxes, labels, ignored = self._boxes(window, size)
-        if cropping.mirror and rng.random() < 0.5:
-            rgb, depth = rgb[:, ::-1], depth[:, ::-1]
-            boxes[:, [2, 0]] = size[0] - boxes[:, [0, 2]]
+        crop = Crop(rgb, depth, self.focal_px * scale, metric, *self._boxes(window, size), self.labelled)
+        crop = self._mirrored_at_times(crop, rng)
         padding = (0, cropping.side - size[1], 0, cropping.side - size[0], cv2.BORDER_CONSTANT)
-        rgb = cv2.copyMakeBorder(rgb, *padding, value=[PADDING_GREY] * 3)
-        depth = cv2.copyMakeBorder(depth, *padding, value=[0])
-        return Crop(rgb, depth, self.focal_px * scale, metric, boxes, labels, ignored, self.labelled)
+        return crop._replace(
+            rgb=cv2.copyMakeBorder(crop.rgb, *padding, value=[PADDING_GREY] * 3),
+            depth=cv2.copyMakeBorder(crop.depth, *padding, value=[0]),
+        )
+
+    def _zoom(self, rng: np.random.Generator) -> float:
+        most = MATCHED_ZOOM if self.source.true_distances else ZOOM
+        return float(np.exp(rng.uniform(-most, most))) if self.cropping.augment else 1.0
+
+    def _mirrored_at_times(self, crop: Crop, rng: np.random.Generator) -> Crop:
+        if not (self.cropping.mirror and rng.random() < 0.5):
+            return crop
+        crop.box_xyxy[:, [2, 0]] = crop.depth.shape[1] - crop.box_xyxy[:, [0, 2]]
+        return crop._replace(rgb=crop.rgb[:, ::-1], depth=crop.depth[:, ::-1])
 
     def _window(self, side: float, rng: np.random.Generator) -> np.ndarray:
         """Whole pixels x0, y0, x1, y1 of the picture."""
@@ -85,14 +95,25 @@ class Picture:
         return np.concatenate([corner, corner + extent])
 
     def _depth(
-        self, region: tuple[slice, slice], size: np.ndarray, scale: float, rng: np.random.Generator
+        self, region: tuple[slice, slice], rgb: np.ndarray, focal_px: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, bool]:
+        if self.depth is None or (self.cropping.augment and rng.random() < NO_DEPTH):
+            return np.zeros(rgb.shape[:2], np.float32), False
+        depth = cv2.resize(self.depth[region], rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return self._as_seen(depth, rgb, 0, focal_px, rng)
+
+    def _as_seen(
+        self,
+        depth: np.ndarray,
+        rgb: np.ndarray,
+        metal: np.ndarray | float,
+        focal_px: float,
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, bool]:
+        """Depth as some camera would give it, and whether it is metric."""
         augment, metric = self.cropping.augment, self.sample.depth_kind == "metric"
-        if self.depth is None or (augment and rng.random() < NO_DEPTH):
-            return np.zeros(size[::-1], np.float32), False
-        depth = cv2.resize(self.depth[region], size.tolist(), interpolation=cv2.INTER_NEAREST_EXACT)
         if augment and metric and self.source.exact_depth:
-            depth = as_measured(depth, self.focal_px * scale, self.source.true_distances, rng)
+            depth = as_measured(depth, rgb, metal, focal_px, self.source.true_distances, rng)
         depth = depth.astype(np.float32, copy=False)
         return vary_depth(depth, metric, rng) if augment else (depth, metric)
 

@@ -13,11 +13,11 @@ from rgbd_data.detector.detections import Detections
 from rgbd_data.detector.folding import folded
 from rgbd_data.detector.locate import locate
 from rgbd_data.detector.pipeline import Pipeline
-from rgbd_data.detector.threads import keep_freed_memory
 from rgbd_data.errors import InputError
 from rgbd_data.formats.scaled_depth import NEAREST_SCENE_MM
 from rgbd_data.machine import torch_device
 from rgbd_data.sample import DepthKind
+from rgbd_data.threads import keep_freed_memory
 
 
 class Detector:

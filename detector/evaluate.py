@@ -34,7 +34,7 @@ _MOST_THREADS = 8  # more would wait for the interpreter
 
 def evaluate(detector: Detector, data: str | Path, split: str | None = None, input: Input = "rgbd") -> Scores:
     """Score `detector` on one split: by default `test`, else `val`, else the only one."""
-    from rgbd_data.detector.threads import core_count, torch_threads
+    from rgbd_data.threads import core_count, torch_threads
 
     dataset = Dataset(data)
     samples, _ = _read(dataset, split)

@@ -16,26 +16,26 @@ from rgbd_data.detector.loader import Shard
 from rgbd_data.detector.muon import Muon, suits_muon
 from rgbd_data.detector.plan import Plan
 from rgbd_data.detector.pyramid import PyramidNetwork
+from rgbd_data.detector.team import ALONE, Team
 
 WEIGHT_DECAY = 0.05
 WARM_UP, FINAL_RATE = 0.03, 0.02  # shares of the run, and of the peak rate
 GRADIENT_LIMIT = 10.0
+# A share of the rate. Pretrained features come from real photos, and the full rate would erase them.
+BACKBONE_RATE = 0.07
 AVERAGED_SHARE, MOST_AVERAGED_STEPS = 0.05, 2000
-
-
-def shard_count(plan: Plan) -> int:
-    """On a CPU two threads each take half of a batch."""
-    return 2 if plan.device == "cpu" and plan.batch >= 8 else 1
 
 
 class Learner:
     """Holds the network, its optimiser, and the moving average of its weights, which is what gets saved."""
 
-    def __init__(self, network: Network, plan: Plan) -> None:
-        self.plan, self.steps = plan, 0
+    def __init__(self, network: Network, plan: Plan, team: Team = ALONE) -> None:
+        self.plan, self.team, self.steps = plan, team, 0
         self.network = network.to(plan.device).train()
         self.average = copy.deepcopy(network).eval().requires_grad_(False)
+        slow: set[Tensor] = set()
         if plan.pretrained and isinstance(network, PyramidNetwork):
+            slow = set(network.backbone.body.parameters())
             for layer in network.backbone.stem:  # the dearest to train, and they gain nothing by it
                 layer.eval().requires_grad_(False)
         if plan.device == "cpu":
@@ -44,10 +44,10 @@ class Learner:
         # Twins share the parameters, but keep their batch statistics to themselves.
         twins = (
             copy.deepcopy(network, {id(p): p for p in network.parameters()})
-            for _ in range(1, shard_count(plan))
+            for _ in range(1, plan.shards // team.size)
         )
         self.replicas = [network, *twins]
-        self.optimisers = _optimisers(self.parameters, plan)
+        self.optimisers = _optimisers(self.parameters, slow, plan)
         pairs = zip(self.average.state_dict().values(), network.state_dict().values(), strict=True)
         self._averaged, self._live = zip(
             *(pair for pair in pairs if pair[0].is_floating_point()), strict=True
@@ -66,27 +66,29 @@ class Learner:
         total = gradients[0]
         for other in gradients[1:]:
             torch._foreach_add_(total, other)
+        loss = torch.stack(losses).sum()
+        self.team.add_up([*total, loss])
         for parameter, gradient in zip(self.parameters, total, strict=True):
             parameter.grad = gradient
         limit = math.inf if self.plan.paper_optimiser else GRADIENT_LIMIT
         norm = torch.nn.utils.clip_grad_norm_(self.parameters, limit, foreach=True)
-        if not (norm + sum(losses)).isfinite():
+        if not (norm + loss).isfinite():
             return math.nan
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = self.rate(progress)
+                group["lr"] = self.rate(progress) * group.get("share", 1)
         list(pool.map(lambda optimiser: optimiser.step(), self.optimisers))
         self.steps += 1
         span = min(1 + AVERAGED_SHARE * self.steps, MOST_AVERAGED_STEPS)
         torch._foreach_lerp_(self._averaged, self._live, 1 / span)
-        return float(sum(losses))
+        return float(loss)
 
     def _gradients(self, network: Network, shard: Shard) -> tuple[Tensor, list[Tensor]]:
         device = torch.device(self.plan.device)
         frames, targets = ([tensor.to(device) for tensor in part] for part in shard)
         with torch.autocast(device.type, torch.bfloat16, enabled=self.plan.bfloat16):
             loss = network.loss(Frames(*frames), Targets(*targets), self.steps * self.plan.batch)
-        loss = loss / len(self.replicas)
+        loss = loss / self.plan.shards
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         # The fused optimiser takes a gradient to lie in memory as its parameter does.
         pairs = zip(self.parameters, gradients, strict=True)
@@ -122,17 +124,21 @@ class Learner:
                 self._moments(parameter)[name] = laid_out
 
 
-def _optimisers(parameters: Sequence[Tensor], plan: Plan) -> list[torch.optim.Optimizer]:
+def _optimisers(parameters: Sequence[Tensor], slow: set[Tensor], plan: Plan) -> list[torch.optim.Optimizer]:
     """Adam alone, as in the paper; or AdamW, and Muon for the layers that suit it."""
     if plan.paper_optimiser:
         return [torch.optim.Adam(parameters, fused=True)]
-    others = [p for p in parameters if not suits_muon(p)]
-    groups: list[dict[str, Any]] = [
-        {"params": [p for p in others if p.ndim > 1], "weight_decay": WEIGHT_DECAY},
-        {"params": [p for p in others if p.ndim <= 1], "weight_decay": 0},
-    ]
+
+    def groups(chosen: list[Tensor]) -> list[dict[str, Any]]:
+        return [
+            {"params": members, "share": share, "weight_decay": decay}
+            for is_slow, share in ((False, 1), (True, BACKBONE_RATE))
+            for is_matrix, decay in ((False, 0), (True, WEIGHT_DECAY))
+            if (members := [p for p in chosen if (p in slow, p.ndim > 1) == (is_slow, is_matrix)])
+        ]
+
     precision = torch.bfloat16 if plan.bfloat16 else torch.float32
     return [
-        torch.optim.AdamW(groups, fused=True),
-        Muon(filter(suits_muon, parameters), WEIGHT_DECAY, precision),
+        torch.optim.AdamW(groups([p for p in parameters if not suits_muon(p)]), fused=True),
+        Muon(groups([p for p in parameters if suits_muon(p)]), precision),
     ]

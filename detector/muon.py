@@ -4,7 +4,6 @@ PyTorch's own takes only matrices, and needs bfloat16.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -22,13 +21,16 @@ def suits_muon(parameter: Tensor) -> bool:
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, parameters: Iterable[Tensor], weight_decay: float, dtype: torch.dtype) -> None:
-        super().__init__([{"params": list(parameters)}], {"lr": 0.0})
-        self.weight_decay, self.dtype = weight_decay, dtype
+    def __init__(self, groups: list[dict[str, Any]], dtype: torch.dtype) -> None:
+        super().__init__(groups, {"lr": 0.0, "weight_decay": 0.0})
+        self.dtype = dtype
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        (group,) = self.param_groups
+        for group in self.param_groups:
+            self._step(group)
+
+    def _step(self, group: dict[str, Any]) -> None:
         by_shape = defaultdict(list)
         for parameter in group["params"]:
             state = self.state[parameter]
@@ -41,7 +43,7 @@ class Muon(torch.optim.Optimizer):
             rate = group["lr"] * _ADAM_RMS * max(updates.shape[1:]) ** 0.5
             for (parameter, _), update in zip(pairs, updates, strict=True):
                 weights = parameter.permute(0, 2, 3, 1)
-                weights.mul_(1 - group["lr"] * self.weight_decay).sub_(
+                weights.mul_(1 - group["lr"] * group["weight_decay"]).sub_(
                     update.reshape(weights.shape), alpha=rate
                 )
 

@@ -6,10 +6,12 @@ from torch.nn import functional as F
 from torchvision.ops import nms
 
 from rgbd_data.detector.batch import PADDING_GREY, STRIDE, Frames
+from rgbd_data.detector.boxes import iou
 from rgbd_data.detector.checkpoint import Network
 
 MAX_DETECTIONS = 300
 _MAX_CANDIDATES = 3000
+_VOTING_IOU = 0.7
 
 
 class Pipeline(nn.Module):
@@ -51,7 +53,11 @@ class Pipeline(nn.Module):
         boxes, scores, labels = boxes[wanted], scores[wanted], (places % classes)[wanted]
         apart = labels[:, None] * (max(height, width) + 1.0)  # so that one class never suppresses another
         kept = nms(boxes + apart, scores, self.network.nms_iou)[:MAX_DETECTIONS]
-        return boxes[kept], scores[kept], labels[kept]
+        # Neighbouring cells err differently, so their mean is nearer the truth than the best one's box.
+        alike = (iou(boxes[kept, None], boxes) > _VOTING_IOU) & (labels[kept, None] == labels)
+        itself = kept[:, None] == torch.arange(boxes.shape[0], device=boxes.device)
+        votes = (alike | itself) * (scores + 1e-9)
+        return votes @ boxes / votes.sum(1, keepdim=True), scores[kept], labels[kept]
 
 
 def _nearest(old: int, new: int, device: torch.device) -> Tensor:

@@ -16,9 +16,10 @@ from rgbd_data.precision import reduced_precision
 CPU_MINUTES = 30
 USUAL_EPOCHS = 40
 FEWEST_PICTURES = 40_000  # that a default schedule passes over, however small the set; a tenth, to fine-tune
-BATCHES = {"cpu": 16, "cuda": 64}
+SHARD_CROPS = {"cpu": 8, "cuda": 64}
+_CPU_THREADS = 2  # of a lone process, each of which takes a shard
 PAPER_BATCH = 16
-LEARNING_RATE = 2e-3
+LEARNING_RATE = 4e-3
 FINE_TUNING = 0.25  # of that rate
 
 
@@ -29,6 +30,7 @@ class Plan:
     bfloat16: bool
     crop: int
     batch: int
+    shards: int  # parts of a batch, each made and learnt from on its own
     epochs: int | None
     minutes: float | None
     learning_rate: float
@@ -39,7 +41,7 @@ class Plan:
     seed: int
 
 
-def make_plan(options: Training, corpus: Corpus, start: Design | None) -> Plan:
+def make_plan(options: Training, corpus: Corpus, start: Design | None, processes: int = 1) -> Plan:
     """`start` is the design of the checkpoint to fine-tune."""
     _check(options)
     device = torch_device(options.device)
@@ -55,12 +57,18 @@ def make_plan(options: Training, corpus: Corpus, start: Design | None) -> Plan:
     minutes = options.minutes
     if kind == "cpu" and not (options.epochs or options.minutes or options.schedule):
         minutes = CPU_MINUTES
+    usual_batch = SHARD_CROPS[kind] * max(processes, _CPU_THREADS if kind == "cpu" else 1)
+    batch = options.batch or (PAPER_BATCH if paper else usual_batch)
+    if processes > 1 and batch < 2 * processes:
+        raise InputError(f"--batch {batch}: each of the {processes} processes needs at least 2 crops")
+    alone = _CPU_THREADS if kind == "cpu" and batch >= 8 else 1
     return Plan(
         design,
         device,
         has_bfloat16(kind),
         crop=max(math.ceil(crop / STRIDE), 2) * STRIDE,
-        batch=options.batch or (PAPER_BATCH if paper else BATCHES[kind]),
+        batch=batch,
+        shards=processes if processes > 1 else alone,
         epochs=options.epochs or (None if options.minutes else epochs),
         minutes=minutes,
         learning_rate=options.learning_rate or rate * (FINE_TUNING if start and not schedule else 1),

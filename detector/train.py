@@ -3,9 +3,9 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,15 +20,17 @@ from rgbd_data.detector.corpus import Corpus
 from rgbd_data.detector.crops import Cropping
 from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.evaluate import detect_samples
-from rgbd_data.detector.learner import Learner, shard_count
-from rgbd_data.detector.loader import Loader
+from rgbd_data.detector.learner import Learner
+from rgbd_data.detector.loader import Loader, Shard
 from rgbd_data.detector.plan import Plan, make_plan
 from rgbd_data.detector.plots import plot_training
 from rgbd_data.detector.scoring import METRICS, best_threshold, score_detections
 from rgbd_data.detector.settings import DEFAULT_DATA, DEFAULT_RUN, Training
-from rgbd_data.detector.threads import core_count, keep_freed_memory, torch_threads
+from rgbd_data.detector.team import Team, joined
 from rgbd_data.errors import InputError
 from rgbd_data.files import file_hash
+from rgbd_data.machine import usable_cores
+from rgbd_data.threads import core_count, keep_freed_memory, torch_threads
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +39,8 @@ VALIDATION_SHARE = 0.06  # of a time budget, beyond which those are skipped
 SAVE_SECONDS = 60
 STEPS_A_ROW = 50
 TIMED_STEPS = (2, 8)  # between which the expected time is measured
+
+Batches = Iterator[Sequence[Shard]]
 
 
 @dataclass
@@ -55,23 +59,57 @@ class Run:
 def train_detector(
     data: Sequence[str | Path] = (), out: str | Path | None = None, options: Training | None = None
 ) -> Run:
-    """Train on `data`, by default `data/synth` and `data/outdoor`. The same call resumes a stopped run."""
+    """Train on `data`, by default `data/synth` and `data/outdoor`. The same call resumes a stopped run.
+
+    Under `torchrun`, all processes make this call together, and each gets the result.
+    """
     began, options = time.monotonic(), options or Training()
-    corpus = Corpus([Path(root) for root in data] or _default_data())
-    start = Checkpoint.load(Path(options.init)) if options.init else None
-    plan = make_plan(options, corpus, start.design if start else None)
-    settings = asdict(plan) | {
-        "fingerprints": [source.fingerprint for source in corpus.sources],
-        "init": options.init and file_hash(Path(options.init)),
-    }
-    with runs.claim(None if out is None else Path(out), DEFAULT_RUN, settings) as folder:
-        resuming = (folder / runs.STATE).exists()
-        with torch.random.fork_rng([]):
-            torch.manual_seed(plan.seed)
-            network = build_network(plan.design, plan.pretrained and not start and not resuming)
-        if start:
-            copy_weights(start, network, plan.design.classes)
-        return _Session(plan, corpus, Learner(network, plan), folder, began).run()
+    with joined(options.device) as team:
+        corpus = Corpus([Path(root) for root in data] or _default_data())
+        start = Checkpoint.load(Path(options.init)) if options.init else None
+        plan = make_plan(options, corpus, start.design if start else None, team.size)
+        settings = asdict(plan) | {
+            "fingerprints": [source.fingerprint for source in corpus.sources],
+            "init": options.init and file_hash(Path(options.init)),
+        }
+        if team.announce(settings) != settings:
+            raise InputError(f"process {team.rank} has other data, options or hardware than the first")
+        if team.rank:
+            return _follow(plan, corpus, team)
+        with runs.claim(None if out is None else Path(out), DEFAULT_RUN, settings) as folder:
+            resuming = (folder / runs.STATE).exists()
+            with torch.random.fork_rng([]):
+                torch.manual_seed(plan.seed)
+                network = build_network(plan.design, plan.pretrained and not start and not resuming)
+            if start:
+                copy_weights(start, network, plan.design.classes)
+            return team.announce(_Session(plan, corpus, Learner(network, plan, team), folder, began).run())
+
+
+def _follow(plan: Plan, corpus: Corpus, team: Team) -> Run:
+    """Take the leader's state, and then each step that it calls for, until it sends the result."""
+    learner = Learner(build_network(plan.design), plan, team)
+    learner.restore(team.announce({}))
+    with _working(plan, _loader(plan, corpus, team), learner.steps) as (batches, pool):
+        while not isinstance(order := team.announce(0.0), Run):
+            learner.step(next(batches), order, pool)
+    return order
+
+
+def _loader(plan: Plan, corpus: Corpus, team: Team) -> Loader:
+    cropping = Cropping(plan.design, plan.crop, plan.augment, plan.mirror)
+    return Loader(corpus, cropping, plan.batch, plan.shards, plan.seed, team)
+
+
+@contextmanager
+def _working(plan: Plan, loader: Loader, first_step: int) -> Iterator[tuple[Batches, Executor]]:
+    """The stream of batches, and the threads that learn from them."""
+    keep_freed_memory()
+    cores = core_count()
+    # torchrun sets OMP_NUM_THREADS to 1, which says nothing of the cores that are free to feed a GPU.
+    loaders = math.ceil(cores / 4) if plan.device == "cpu" else min(usable_cores(), 8)
+    with torch_threads(2, cores) as pool, closing(loader.batches(first_step, loaders)) as batches:
+        yield batches, pool
 
 
 def _default_data() -> list[Path]:
@@ -102,23 +140,22 @@ class _Record:
 class _Session:
     def __init__(self, plan: Plan, corpus: Corpus, learner: Learner, folder: Path, began: float) -> None:
         self.plan, self.corpus, self.learner, self.folder = plan, corpus, learner, folder
-        cropping = Cropping(plan.design, plan.crop, plan.augment, plan.mirror)
-        self.loader = Loader(corpus, cropping, plan.batch, shard_count(plan), plan.seed)
+        self.loader = _loader(plan, corpus, learner.team)
         self.total_steps = math.ceil(plan.epochs * self.loader.steps_an_epoch) if plan.epochs else math.inf
         self.record = _Record()
         if (folder / runs.STATE).exists():
             tensors, facts = read_tensors(folder / runs.STATE)
             learner.restore(tensors)
             self.record = _Record(**facts["record"])
+        if learner.team.size > 1:
+            learner.team.announce({name: tensor.cpu() for name, tensor in learner.state().items()})
         self.origin = began - self.record.seconds
 
     def run(self) -> Run:
         self._announce()
-        keep_freed_memory()
-        cores, record = core_count(), self.record
-        on_cpu = self.plan.device == "cpu"
-        with torch_threads(2, cores) as pool:
-            self._fit(pool, loaders=math.ceil(cores / 4) if on_cpu else min(cores, 8))
+        record = self.record
+        with _working(self.plan, self.loader, self.learner.steps) as (batches, pool):
+            self._fit(batches, pool)
             self._validate(pool)
         run = Run(
             self.folder / runs.BEST,
@@ -133,11 +170,10 @@ class _Session:
         (self.folder / runs.STATE).unlink(missing_ok=True)
         return run
 
-    def _fit(self, pool: Executor, loaders: int) -> None:
+    def _fit(self, batches: Batches, pool: Executor) -> None:
         record, learner = self.record, self.learner
         first_step, saved, times = learner.steps, time.monotonic(), []
-        bar = tqdm(total=1.0, initial=self._progress(), bar_format=_BAR, disable=None, leave=False)
-        with bar, closing(self.loader.batches(first_step, loaders)) as batches:
+        with tqdm(total=1.0, initial=self._progress(), bar_format=_BAR, disable=None, leave=False) as bar:
             while (progress := self._progress()) < 1 or not learner.steps:
                 self._step(batches, progress, pool)
                 bar.set_postfix_str(f"step {learner.steps}, loss {record.losses[-1]:.3f}", refresh=False)
@@ -154,11 +190,11 @@ class _Session:
                     self._save_state()
                     saved = time.monotonic()
 
-    def _step(self, batches: Any, progress: float, pool: Executor) -> None:
+    def _step(self, batches: Batches, progress: float, pool: Executor) -> None:
         asked = time.monotonic()
         shards = next(batches)
         self.record.waiting_seconds += time.monotonic() - asked
-        loss = self.learner.step(shards, progress, pool)
+        loss = self.learner.step(shards, self.learner.team.announce(progress), pool)
         if math.isnan(loss):
             kept = f"; {self.folder / runs.BEST} keeps the best weights so far" if self.record.best else ""
             raise InputError(

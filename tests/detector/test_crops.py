@@ -36,7 +36,9 @@ def test_colour_depth_and_boxes_move_together(toy_set, plain_depth, mirror):
     lone = [crop for crop in many_crops(toy_set, mirror=mirror) if crop.ignored.tolist() == [False]]
     assert len(lone) > 10
     for crop in lone:
-        assert extent(np.ptp(crop.rgb, axis=2) > 70) == pytest.approx(crop.box_xyxy[0], abs=3)
+        assert extent(np.ptp(crop.rgb, axis=2) > 0.5 * np.ptp(crop.rgb, axis=2).max()) == pytest.approx(
+            crop.box_xyxy[0], abs=3
+        )
         assert extent(crop.depth == 760) == pytest.approx(crop.box_xyxy[0], abs=1.5)
 
 
@@ -66,7 +68,7 @@ def test_colour_changes_keep_the_hue():
     orange, rng = np.full((16, 16, 3), (170, 100, 30), np.uint8), np.random.default_rng(0)
     means = np.array([augment.vary_colour(orange, rng).mean((0, 1)) for _ in range(200)], np.float32)
     hues = cv2.cvtColor(means[None], cv2.COLOR_RGB2HSV)[0, :, 0]
-    assert np.ptp(means[:, 0]) > 60 and np.abs(hues - 30).max() < 10
+    assert np.ptp(means[:, 0]) > 60 and np.abs(hues - 30).max() < 15
 
 
 def test_training_sees_metric_relative_noisy_and_absent_depth(toy_set):
@@ -82,9 +84,9 @@ def test_a_scene_beyond_any_sensors_range_keeps_its_depth():
     for distance, true_distances in itertools.product((80, 25_000), (False, True)):
         wall = np.full((32, 32), distance, np.uint16)
         for _ in range(6):
-            assert np.median(augment.as_measured(wall, 500, true_distances, rng)) == pytest.approx(
-                distance, rel=0.02
-            )
+            assert np.median(
+                augment.as_measured(wall, np.full((32, 32, 3), 200, np.uint8), 0, 500, true_distances, rng)
+            ) == pytest.approx(distance, rel=0.02)
 
 
 def test_classes_merge_by_name_and_each_set_labels_only_its_own(toy_set, make_set):
