@@ -2,15 +2,13 @@
 
     python benchmarks/depth.py PHOTO_FOLDER [--model dpt-hybrid] [--n 12]
 
-Both read a photo's file and end with a 16-bit PNG in memory, on all cores, taking turns photo by photo.
+Both read a photo's file and end with a 16-bit PNG in memory, on all cores, taking turns.
 Without --model, the network is DPT-hybrid at full size with random weights, which cost the same time.
 """
 
 import argparse
-import statistics
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -25,6 +23,7 @@ from rgbd_data.formats.photos import Frame
 from rgbd_data.formats.source import Source
 from rgbd_data.images import PHOTO_SUFFIXES, encode_depth, quantise_relative
 from rgbd_data.intake import checked_samples
+from rgbd_data.parallel import chunks
 from rgbd_data.precision import reduced_precision
 from rgbd_data.sample import Sample
 
@@ -56,24 +55,29 @@ def save_random_dpt_hybrid(folder: Path) -> Path:
     return folder
 
 
+def decoded(png: bytes) -> np.ndarray:
+    return cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED).astype(np.float32)
+
+
 def compare(model: Path, paths: list[Path], device: str) -> None:
     pipeline = transformers.pipeline("depth-estimation", str(model), device=device)
     pipeline(str(paths[0]))
     stage = DepthStage(model, device)
     samples = [Sample(path, *Frame.read(path).size) for path in paths]
-    their_seconds, our_seconds, errors = [], [], []
-    with ThreadPoolExecutor() as pool:
-        for photo in checked_samples(samples, Source(paths[0].parent)):
-            started = time.perf_counter()
-            theirs = quantise_relative(pipeline(str(photo.sample.rgb_path))["predicted_depth"].numpy())
-            encode_depth(theirs)
-            between = time.perf_counter()
-            (png,) = stage([photo], pool)
-            our_seconds.append(time.perf_counter() - between)
-            their_seconds.append(between - started)
-            ours = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED)
-            errors.append(abs(ours.astype(np.float32) - theirs).ravel() / 65534)
-    theirs_s, ours_s = statistics.mean(their_seconds), statistics.mean(our_seconds)
+    photos = list(checked_samples(samples, Source(paths[0].parent)))
+    their_seconds, our_seconds, errors = 0.0, 0.0, []
+    for turn in chunks(photos, 2 * stage.at_once * stage.batch_size):
+        started = time.perf_counter()
+        theirs = [
+            encode_depth(quantise_relative(pipeline(str(photo.sample.rgb_path))["predicted_depth"].numpy()))
+            for photo in turn
+        ]
+        between = time.perf_counter()
+        ours = [png for pngs in stage(chunks(turn, stage.batch_size)) for png in pngs]
+        our_seconds += time.perf_counter() - between
+        their_seconds += between - started
+        errors += [abs(decoded(a) - decoded(b)).ravel() / 65534 for a, b in zip(ours, theirs, strict=True)]
+    theirs_s, ours_s = their_seconds / len(photos), our_seconds / len(photos)
     percent = 100 * np.concatenate(errors)
     precision = reduced_precision(device) or "float32"
     print(f"{len(errors)} photos, {torch.get_num_threads()} threads, ours in {precision}")

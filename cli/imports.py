@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 PATH = click.Path(path_type=Path)
 MODEL_HELP = "dpt-hybrid, depth-anything-v2, a Hugging Face id or a local folder."
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+ray_option = click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")
 _FORMAT_LIST = "\b\nFormats:\n" + "\n".join(f"  {name:11}{what}" for name, what in FORMATS.items())
 
 
@@ -73,6 +74,7 @@ def beside(dataset: Path, ending: str) -> Path:
 )
 @classes_option
 @device_option
+@ray_option
 def import_command(format: str, source: Path, out: Path | None, **options: Any) -> None:
     """Turn labelled photos, or a camera's frames, into a dataset.
 

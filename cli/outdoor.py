@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rgbd_data.cli.imports import MODEL_HELP, PATH, counts, device_option, print_skipped
+from rgbd_data.cli.imports import MODEL_HELP, PATH, counts, device_option, print_skipped, ray_option
 from rgbd_data.outdoor import DETECTOR, MIN_SCORE, PAPER_SIZE
 
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ def outdoor() -> None:
 @click.option("--depth", default="dpt-hybrid", show_default=True, metavar="MODEL", help=f"none, {MODEL_HELP}")
 @click.option("--out", type=PATH, default="data/outdoor", show_default=True, metavar="DIR")
 @device_option
+@ray_option
 def build(depth: str, **options: Any) -> None:
     """Choose outdoor photos, estimate their depth and write a balanced set.
 

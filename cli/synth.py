@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from rgbd_data.cli.imports import PATH
+from rgbd_data.cli.imports import PATH, ray_option
 from rgbd_data.errors import InputError
 from rgbd_data.synth.settings import CHOICES, Settings, parse_option
 
@@ -76,8 +76,15 @@ _BACKGROUNDS = _setting("backgrounds", "DIR", "RGB-D frames or plain photos.", "
 @click.option(
     "--config", type=PATH, metavar="FILE", help="The settings above, from --seed on, as TOML, YAML or JSON."
 )
-@click.option("--device", default="auto", show_default=True, metavar="D", help="auto, cpu, cuda or cuda:N.")
+@click.option(
+    "--device",
+    default="auto",
+    show_default=True,
+    metavar="D",
+    help="auto, cpu, cuda for all GPUs, or cuda:N.",
+)
 @click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Processes.  [default: one a core]")
+@ray_option
 def synth(**options: Any) -> None:
     """Generate a labelled RGB-D set from CAD files.
 

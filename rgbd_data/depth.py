@@ -23,7 +23,8 @@ MODELS = {
 _INVERSE_DEPTH_TYPES = ("dpt", "depth_anything")  # unless the checkpoint says that it is metric
 _DISTANCE_TYPES = ("depth_pro", "glpn", "zoedepth")
 _NEAREST_M = 0.1  # keeps a metric model's stray zero from taking the whole inverse range
-_GPU_BATCH = 16
+# On a CPU, more than one picture would only spill out of the cache.
+BATCHES = {"cpu": 1, "cuda": 16}
 
 
 def locate_model(model: str) -> Path:
@@ -58,8 +59,7 @@ class DepthEstimator:
         self._model = model
         device = torch_device(device)
         self._network = FastNetwork(network, device)
-        # On a CPU, one picture fills the cores, and more would only spill out of the cache.
-        self.batch_size = 1 if device == "cpu" else _GPU_BATCH
+        self.batch_size = BATCHES[device.partition(":")[0]]
 
     def __call__(self, rgbs: Sequence[np.ndarray]) -> list[np.ndarray]:
         inputs = [self._prepare(rgb) for rgb in rgbs]

@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,7 @@ from tqdm import tqdm
 from rgbd_data import __version__
 from rgbd_data.copying import check_split_name, copy_models
 from rgbd_data.dataset import Dataset
-from rgbd_data.depth_stage import DepthStage
+from rgbd_data.depth_stage import DepthStage, depth_stage
 from rgbd_data.errors import InputError
 from rgbd_data.formats import FORMATS, format_module
 from rgbd_data.formats.photos import PhotoFinder, rgb_file
@@ -67,13 +68,14 @@ def import_dataset(
     camera: str | Path | None = None,
     classes: Sequence[str] | None = None,
     device: str = "auto",
+    ray: str | None = None,
 ) -> Imported:
     """Write the first `n` usable photos of a `source` in one of `FORMATS` as the dataset `out`.
 
     `images` is the photos' folder, if they are not with the labels. Photos that have no depth get it from the
     model `depth`, or from 16-bit pictures in mm, named as they are, in `depth_dir`. `depth_scale`, the
     millimetres in one unit, and the file `camera` describe `rgbd` frames. `classes` keeps only those, in that
-    order. A stopped call resumes.
+    order. `ray` is the address of a cluster to run the model on. A stopped call resumes.
     """
     if depth and depth_dir:
         raise InputError("give --depth or --depth-dir, not both")
@@ -84,14 +86,14 @@ def import_dataset(
     reader = format_module(format)
     origin = Source(Path(source), Path(images) if images else None, Path(out))
     origin.camera, origin.depth_scale = Path(camera) if camera else None, depth_scale
-    stage = DepthStage(depth, device) if depth else None
-    contents = reader.read(origin)
-    contents.samples = _with_source_file(contents.samples, origin)
-    if classes:
-        contents = _with_only(classes, contents, lambda: reader.read(replace(origin, skipped=[])))
-    if depth_dir:
-        contents.samples = _with_depth_files(contents.samples, Path(depth_dir), origin)
-    return write_dataset(contents, origin, Path(out), {"import": format}, n=n, depth=stage)
+    with depth_stage(depth, device, ray) as stage:
+        contents = reader.read(origin)
+        contents.samples = _with_source_file(contents.samples, origin)
+        if classes:
+            contents = _with_only(classes, contents, lambda: reader.read(replace(origin, skipped=[])))
+        if depth_dir:
+            contents.samples = _with_depth_files(contents.samples, Path(depth_dir), origin)
+        return write_dataset(contents, origin, Path(out), {"import": format}, n=n, depth=stage)
 
 
 def write_dataset(
@@ -164,9 +166,10 @@ class _Spool:
 
     def __iter__(self) -> Iterator[tuple[int, Checked]]:
         """Each sample with its place. Samples keep their ids if all have one, and no two the same."""
-        self._file.seek(0)
+        position = 0  # of this pass; another may be ahead of it
         for index in range(self.count):
-            checked = pickle.load(self._file)
+            self._file.seek(position)
+            checked, position = pickle.load(self._file), self._file.tell()
             if len(self._ids) < self.count:
                 checked.sample.id = index + 1
             yield index, checked
@@ -175,25 +178,33 @@ class _Spool:
 def _write_samples(spool: _Spool, writer: DatasetWriter, stage: DepthStage | None) -> None:
     if 0 < writer.count < spool.count:
         log.info("Resuming after %d of %d photos.", writer.count, spool.count)
-    rest = itertools.islice(spool, writer.count, None)
-    progress = _progress(desc="Writing", total=spool.count, initial=writer.count)
-    foretold = False
-    with ThreadPoolExecutor(usable_cores()) as pool, progress:
-        for step in chunks(rest, stage.batch_size if stage else _COPIES_PER_STEP):
-            started, left = time.perf_counter(), spool.count - writer.count
-            writer.add(_store_all(step, writer.root, stage, pool))
-            if not foretold and (stage is None or stage.computed):
-                foretold, seconds = True, (time.perf_counter() - started) / len(step) * left
+    first, size = writer.count, stage.batch_size if stage else _COPIES_PER_STEP
+    steps, ahead = (chunks(itertools.islice(spool, first, None), size) for _ in range(2))
+    lacking = ([checked for _, checked in step if checked.sample.depth_path is None] for step in ahead)
+    estimates = stage(lacking) if stage else (list[bytes]() for _ in itertools.count())
+    progress = _progress(desc="Writing", total=spool.count, initial=first)
+    foretold, started = False, time.perf_counter()
+    with ThreadPoolExecutor(usable_cores()) as pool, progress, closing(estimates):
+        for step, pngs in zip(steps, estimates, strict=False):
+            writer.add(_store_all(step, writer.root, pngs, pool))
+            if stage and not stage.computed:  # all came from the cache so far, which says nothing of the rest
+                first, started = writer.count, time.perf_counter()
+            elif not foretold and (stage is None or stage.computed >= stage.at_once):
+                left, seconds = spool.count - first, time.perf_counter() - started
                 progress.clear()
-                log.info("%d photos will take about %s.", left, _duration(seconds))
+                log.info(
+                    "%d photos will take about %s.", left, _duration(seconds * left / (writer.count - first))
+                )
+                foretold = True
             progress.update(len(step))
 
 
 def _store_all(
-    step: list[tuple[int, Checked]], root: Path, stage: DepthStage | None, pool: Executor
+    step: list[tuple[int, Checked]], root: Path, pngs: list[bytes], pool: Executor
 ) -> list[Sample]:
-    lacking = {index: checked for index, checked in step if checked.sample.depth_path is None}
-    depths = dict(zip(lacking, stage(list(lacking.values()), pool), strict=True)) if stage else {}
+    """`pngs` is the estimated depth of the samples that have none, or empty."""
+    lacking = (index for index, checked in step if checked.sample.depth_path is None)
+    depths = dict(zip(lacking, pngs, strict=False))
     jobs = [pool.submit(_store, checked, root, index, depths.get(index)) for index, checked in step]
     return [job.result() for job in jobs]
 

@@ -10,13 +10,19 @@ def usable_cores() -> int:
     return joblib.cpu_count()
 
 
+def visible_gpus() -> list[str]:
+    import torch
+
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+
+
 def torch_device(name: str = "auto") -> str:
     """Check a `--device` value; `auto` gives `cuda` where PyTorch can use it, else `cpu`."""
     import torch
 
     if name == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
-    if name not in ("cpu", "cuda", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))):
+    if name not in ("cpu", "cuda", *visible_gpus()):
         raise InputError(f"--device {name}: no such device here; use auto, cpu, cuda or cuda:N")
     if name != "cpu" and not torch.cuda.is_available():
         raise InputError(f"--device {name}: PyTorch finds no usable CUDA GPU; use --device cpu")

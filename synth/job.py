@@ -5,6 +5,7 @@ import hashlib
 import logging
 import math
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,11 @@ import cv2
 
 from rgbd_data import __version__
 from rgbd_data.camera import Camera, read_camera
+from rgbd_data.cluster import Cluster
 from rgbd_data.depth import locate_model, model_digest
 from rgbd_data.errors import InputError
 from rgbd_data.files import file_hash
+from rgbd_data.machine import torch_device, visible_gpus
 from rgbd_data.synth.backgrounds.prepared import Prepared, prepare_backgrounds, with_supports
 from rgbd_data.synth.cad import Part
 from rgbd_data.synth.framing import fits_picture
@@ -39,11 +42,33 @@ class Job:
     compositor: Path | None
     depth_model: Path | None
     device: str  # of the renderer
-    model_device: str  # of the depth model; may be `auto`
+    model_device: str  # of the depth model; `cpu` if there is none
 
     @property
     def classes(self) -> list[str]:
         return sorted({part.label for part in self.parts})
+
+    @property
+    def uses_gpu(self) -> bool:
+        return {self.device, self.model_device} != {"cpu"}
+
+    def on_each_gpu(self) -> list["Job"]:
+        """Where the device is `cuda`, a copy for each visible GPU; else the job as it is."""
+        if "cuda" not in (self.device, self.model_device):
+            return [self]
+        return [
+            dataclasses.replace(
+                self,
+                device=self.device.replace("cuda", gpu),
+                model_device=self.model_device.replace("cuda", gpu),
+            )
+            for gpu in visible_gpus()
+        ] or [self]
+
+    def files(self) -> list[Path]:
+        """What a worker reads."""
+        models = [self.compositor, self.depth_model]
+        return [*filter(None, models), *(picture.path for picture in self.backgrounds)]
 
     def recipe(self) -> dict[str, Any]:
         """What decides the set's bytes. Inputs count by their content, wherever they lie."""
@@ -66,18 +91,24 @@ class Job:
         }
 
 
-def prepare_job(parts: list[Part], settings: Settings, device: str = "auto") -> Job:
+def prepare_job(
+    parts: list[Part], settings: Settings, device: str = "auto", cluster: Cluster | None = None
+) -> Job:
     """Check and load all else that the settings name, so that a fault shows before any sample is made."""
     camera = _camera(settings)
-    depth_model = None if settings.depth == "render" else locate_model(settings.depth)
-    compositor = (settings.compositor or SHIPPED_WEIGHTS) if settings.placement == "stgan" else None
+    depth_model = None if settings.depth == "render" else locate_model(settings.depth).absolute()
+    compositor = (
+        (settings.compositor or SHIPPED_WEIGHTS).absolute() if settings.placement == "stgan" else None
+    )
     if compositor:
         read_description(compositor)
     parts = _fitting(parts, camera, settings)
-    render_device = choose_device(device, settings.renderer)
+    devices = _devices(device, settings, cluster)
     pictures: list[Prepared] = []
     if folder := settings.backgrounds:
-        pictures = prepare_backgrounds(folder, camera, settings.background_depth, device)
+        pictures = prepare_backgrounds(
+            folder, camera, settings.background_depth, "auto" if cluster else device
+        )
         if settings.sensor != "none" and (photo := next((p for p in pictures if not p.metric), None)):
             raise InputError(
                 f"{photo.source}: a photo has no metric depth for --sensor to act on; drop one of them"
@@ -86,7 +117,16 @@ def prepare_job(parts: list[Part], settings: Settings, device: str = "auto") -> 
             pictures = with_supports(pictures, folder)
         if len(pictures) == 1:
             log.warning("With one background, and none shared between splits, val gets procedural scenes.")
-    return Job(settings, camera, parts, pictures, compositor, depth_model, render_device, device)
+    return Job(settings, camera, parts, pictures, compositor, depth_model, *devices)
+
+
+def _devices(wanted: str, settings: Settings, cluster: Cluster | None) -> tuple[str, str]:
+    """Those of the renderer and of the depth model."""
+    choose = partial(choose_device, wanted, settings.renderer)
+    if cluster and cluster.device(wanted) == "cpu":
+        return choose_device("cpu", settings.renderer), "cpu"
+    renderer = cluster.on_a_gpu(choose) if cluster else choose()
+    return renderer, "cpu" if settings.depth == "render" else "cuda" if cluster else torch_device(wanted)
 
 
 def _camera(settings: Settings) -> Camera:

@@ -4,13 +4,14 @@ import logging
 import shutil
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
+from rgbd_data.cluster import Cluster, connected
 from rgbd_data.dataset import Dataset
 from rgbd_data.errors import InputError
 from rgbd_data.files import replacing
@@ -20,13 +21,11 @@ from rgbd_data.synth.cad import Part, load_parts
 from rgbd_data.synth.job import Job, prepare_job
 from rgbd_data.synth.pipeline import SPLITS
 from rgbd_data.synth.settings import Settings
-from rgbd_data.synth.workers import make_samples
+from rgbd_data.synth.workers import make_samples, make_samples_on, usual_workers
 from rgbd_data.writer import MAX_SAMPLES, DatasetWriter
 
 log = logging.getLogger(__name__)
 _SHEET_SAMPLES = 12
-_GPU_WORKERS = 6  # each holds a CUDA context; the other cores encode
-_GPU_MODEL_WORKERS = 2
 
 
 @dataclass(frozen=True)
@@ -47,13 +46,15 @@ def generate(
     config: str | Path | None = None,
     device: str = "auto",
     workers: int | None = None,
+    ray: str | None = None,
     on_parts: Callable[[list[Part]], None] | None = None,
     **options: Any,
 ) -> Summary:
     """Make `out` a set of `n` samples of the parts under `cad`, resuming or extending what is there.
 
     `options` are those of `rgbd-data synth`, such as `objects=(1, 5)` or `size="640x480"`; they win over
-    the settings file `config`. `on_parts` is shown the parts once they are loaded.
+    the settings file `config`. `ray` is the address of a cluster to run on. `on_parts` is shown the parts
+    once they are loaded.
     """
     started, cad, out = time.monotonic(), Path(cad), Path(out)
     if not 1 <= n <= MAX_SAMPLES:
@@ -68,15 +69,16 @@ def generate(
             raise InputError(
                 f"{out}: lies inside {source}, where it would be read as input; choose another --out"
             )
-    parts = load_parts(cad, settings.units)
-    if on_parts:
-        on_parts(parts)
-    job = prepare_job(parts, settings, device)
-
-    with DatasetWriter(out, job.classes, job.recipe()) as writer:
+    with ExitStack() as stack:
+        cluster = stack.enter_context(connected(ray))
+        parts = load_parts(cad, settings.units)
+        if on_parts:
+            on_parts(parts)
+        job = prepare_job(parts, settings, device, cluster)
+        writer = stack.enter_context(DatasetWriter(out.absolute() if ray else out, job.classes, job.recipe()))
         before = writer.count
         if before < n:
-            _fill(writer, job, n, workers)
+            _fill(writer, job, n, workers, cluster)
         for part in job.parts:
             target = out / "models" / f"{part.model}.ply"
             with part.mesh_file.open("rb") as mesh, replacing(target) as file:
@@ -91,14 +93,23 @@ def generate(
     )
 
 
-def _fill(writer: DatasetWriter, job: Job, n: int, workers: int | None) -> None:
-    cores, on_gpu = usable_cores(), job.device != "cpu"
-    if workers is None:
-        workers = min(cores, _GPU_MODEL_WORKERS if job.depth_model else _GPU_WORKERS) if on_gpu else cores
-    encoders = max(cores // workers, 2) if on_gpu else 1
+def _fill(writer: DatasetWriter, job: Job, n: int, workers: int | None, cluster: Cluster | None) -> None:
+    wanted = range(writer.count, n)
+    if cluster:
+        workers = min(
+            workers or usual_workers(job, cluster.cores, cluster.gpus * job.uses_gpu), cluster.cores
+        )
+        place, blocks = (
+            f"the cluster's {job.device}",
+            make_samples_on(cluster, job, writer.root, wanted, workers),
+        )
+    else:
+        jobs = job.on_each_gpu()
+        workers = workers or usual_workers(job, usable_cores(), len(jobs) * job.uses_gpu)
+        place = ", ".join(dict.fromkeys(each.device for each in jobs))
+        blocks = make_samples(jobs, writer.root, wanted, workers)
     resuming = f", after the {writer.count:,} samples already there" if writer.count else ""
-    log.info("Rendering on %s with %d worker%s%s.", job.device, workers, "s" * (workers != 1), resuming)
-    blocks = make_samples(job, writer.root, range(writer.count, n), workers, encoders)
+    log.info("Rendering on %s with %d worker%s%s.", place, workers, "s" * (workers != 1), resuming)
     with closing(blocks), tqdm(total=n, initial=writer.count, unit=" samples", smoothing=0.05) as bar:
         for samples in blocks:
             writer.add(samples)

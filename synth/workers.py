@@ -1,50 +1,65 @@
 """Worker processes that make blocks of samples and write their pictures."""
 
 import gc
+import itertools
 import multiprocessing
 import os
 import signal
 import threading
-from collections import abc, deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from collections import abc
+from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 import cv2
 from joblib.externals.loky import ProcessPoolExecutor
 
+from rgbd_data.cluster import Cluster
 from rgbd_data.errors import InputError
 from rgbd_data.images import encode_depth, encode_jpeg
+from rgbd_data.machine import usable_cores
+from rgbd_data.parallel import ONE_THREAD, in_order
 from rgbd_data.sample import Sample
 from rgbd_data.synth.job import Job
 from rgbd_data.synth.pipeline import Generated, Generator, block_size, split_of
 from rgbd_data.writer import picture_path, write_picture
 
-# With one thread, a network's sums are taken in one order, whatever the number of workers.
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
+_GPU_WORKERS = 6  # on each; every one holds a CUDA context, and the other cores encode
+_GPU_MODEL_WORKERS = 2
+_RAY_STEP = 8  # blocks in one task
 
 
-def make_samples(
-    job: Job, out: Path, wanted: range, workers: int, encoders: int
-) -> abc.Generator[list[Sample]]:
+def usual_workers(job: Job, cores: int, gpus: int) -> int:
+    if job.depth_model and gpus:
+        return min(cores, _GPU_MODEL_WORKERS * gpus)
+    return cores if job.device == "cpu" else min(cores, _GPU_WORKERS * gpus)
+
+
+def make_samples(jobs: Sequence[Job], out: Path, wanted: range, workers: int) -> abc.Generator[list[Sample]]:
     """The samples of each block, in order, with their pictures written. Closing it stops the workers.
 
-    loky spawns its workers, and unlike multiprocessing does not run the caller's script again in each.
+    `jobs` differ only in their device, and take the blocks in turn. loky spawns its workers, and unlike
+    multiprocessing does not run the caller's script again in each.
     """
-    size = block_size(job)
-    starts = range(wanted.start // size * size, wanted.stop, size)
-    workers = min(workers, len(starts))
+    blocks = _blocks(jobs[0], wanted)
+    workers = min(workers, len(blocks))
+    encoders = 1 if jobs[0].device == "cpu" else max(usable_cores() // workers, 2)
     lifeline, held = multiprocessing.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(
-        workers, initializer=_start, initargs=(job, out, encoders, lifeline), env=_ONE_THREAD
-    )
+    pools = [
+        ProcessPoolExecutor(
+            len(range(place, workers, len(jobs))),
+            initializer=_start,
+            initargs=(job, out, wanted, encoders, lifeline),
+            env=ONE_THREAD,
+        )
+        for place, job in enumerate(jobs[:workers])
+    ]
     try:
-        blocks = (pool.submit(_make, range(start, start + size), wanted) for start in starts)
-        yield from _in_order(blocks, ahead=3 * workers)
+        futures = (pool.submit(_make, block) for pool, block in zip(itertools.cycle(pools), blocks))
+        yield from in_order(futures, ahead=3 * workers)
     except BrokenExecutor as error:
         raise InputError(
             "a worker process died, perhaps for lack of memory; the same command resumes, "
@@ -52,31 +67,40 @@ def make_samples(
         ) from error
     finally:
         held.close()
-        pool.shutdown()
+        for pool in pools:
+            pool.shutdown()
 
 
-def _in_order(futures: Iterable[Future[list[Sample]]], ahead: int) -> Iterator[list[Sample]]:
-    pending: deque[Future[list[Sample]]] = deque()
-    for future in futures:
-        pending.append(future)
-        if len(pending) > ahead:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
+def make_samples_on(
+    cluster: Cluster, job: Job, out: Path, wanted: range, workers: int
+) -> abc.Generator[list[Sample]]:
+    """The same, by the same code, on a cluster."""
+    cluster.require_shared_output(out)
+    cluster.require_shared_input(job.files())
+    start = partial(_Worker, job, out.absolute(), wanted, 1)
+    return cluster.map(start, _blocks(job, wanted), _RAY_STEP, workers, job.uses_gpu)
+
+
+def _blocks(job: Job, wanted: range) -> list[range]:
+    size = block_size(job)
+    return [range(start, start + size) for start in range(wanted.start // size * size, wanted.stop, size)]
 
 
 class _Worker:
-    def __init__(self, job: Job, out: Path, encoders: int) -> None:
-        self._job, self._out = job, out
+    def __init__(self, job: Job, out: Path, wanted: range, encoders: int) -> None:
+        cv2.setNumThreads(1)
+        self._job, self._out, self._wanted = job, out, wanted
         self._generator: Generator | None = None
         self._map = ThreadPoolExecutor(encoders).map if encoders > 1 else map
 
-    def make(self, block: range, wanted: range) -> list[Sample]:
+    def __call__(self, block: range) -> list[Sample]:
         if self._generator is None:  # built here, where its errors reach the caller
             self._generator = Generator(self._job)
             gc.freeze()  # loky collects garbage every second, and PyTorch brings a lot to look through
         return list(
-            self._map(self._write, (made for made in self._generator.make(block) if made.index in wanted))
+            self._map(
+                self._write, (made for made in self._generator.make(block) if made.index in self._wanted)
+            )
         )
 
     def _write(self, made: Generated) -> Sample:
@@ -101,16 +125,15 @@ class _Worker:
 _worker: _Worker
 
 
-def _start(job: Job, out: Path, encoders: int, lifeline: Connection) -> None:
+def _start(job: Job, out: Path, wanted: range, encoders: int, lifeline: Connection) -> None:
     global _worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
-    cv2.setNumThreads(1)
-    _worker = _Worker(job, out, encoders)
+    _worker = _Worker(job, out, wanted, encoders)
 
 
-def _make(block: range, wanted: range) -> list[Sample]:
-    return _worker.make(block, wanted)
+def _make(block: range) -> list[Sample]:
+    return _worker(block)
 
 
 def _exit_when_closed(lifeline: Connection) -> None:

@@ -128,7 +128,10 @@ def save_labelme():
 
 @pytest.fixture
 def depth_calls(monkeypatch):
-    """Lists each photo whose depth is estimated. Setting `stop_after` interrupts the run after so many."""
+    """Lists each photo whose depth is estimated. Setting `stop_after` interrupts the run after so many.
+
+    The stage takes one photo at a time, so that none is under way when it stops.
+    """
     from rgbd_data.depth import DepthEstimator
 
     class Calls(list):
@@ -145,6 +148,9 @@ def depth_calls(monkeypatch):
         return estimate(self, rgbs)
 
     monkeypatch.setattr(DepthEstimator, "__call__", counted)
+    monkeypatch.setattr(
+        "rgbd_data.depth_stage.in_order", lambda futures, ahead: (f.result() for f in futures)
+    )
     return calls
 
 

@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from rgbd_data import depth_network
 from rgbd_data.depth import MODELS, DepthEstimator, locate_model, model_digest
 from rgbd_data.errors import InputError
+from rgbd_data.images import read_rgb
 
 
 @pytest.fixture(scope="module")
@@ -171,3 +172,12 @@ def test_code_that_comes_with_a_model_is_not_run(model_copy):
     with pytest.raises(InputError, match="cannot be loaded"):
         DepthEstimator(model_copy)
     assert not marker.exists()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
+def test_depth_on_a_gpu_is_near_that_of_the_cpu(tiny_depth_model, save_photo, tmp_path):
+    photos = [read_rgb(save_photo(tmp_path / f"{seed}.jpg", seed)) for seed in range(3)]
+    there, here = (
+        np.array(DepthEstimator(tiny_depth_model, device)(photos), int) for device in ("cuda", "cpu")
+    )
+    assert np.abs(there - here).mean() < 0.01 * 65535

@@ -124,7 +124,7 @@ def test_broken_files_are_listed_and_the_rest_is_built(photos, tmp_path, save_la
     assert causes.keys() == wanted.keys() and all(wanted[stem] in causes[stem] for stem in wanted)
 
 
-def test_a_stopped_import_resumes_with_no_depth_computed_twice(
+def test_a_stopped_import_resumes_with_no_written_depth_computed_again(
     photos, tmp_path, tiny_depth_model, depth_calls, folder_bytes
 ):
     (photos / "1.jpg").write_bytes(b"broken")

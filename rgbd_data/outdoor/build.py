@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from rgbd_data.dataset import MANIFEST
-from rgbd_data.depth_stage import DepthStage
+from rgbd_data.depth_stage import depth_stage
 from rgbd_data.errors import InputError
 from rgbd_data.files import read_document
 from rgbd_data.formats.source import Contents, Source
@@ -58,6 +58,7 @@ def build_outdoor(
     seed: int = 0,
     depth: str | Path | None = "dpt-hybrid",
     device: str = "auto",
+    ray: str | None = None,
 ) -> Built:
     """Write `n` photos as the dataset `out`, or all usable ones if there are fewer. A stopped call resumes.
 
@@ -74,24 +75,23 @@ def build_outdoor(
     earlier = _earlier_recipe(out)
     DatasetWriter(out, CLASSES, earlier | recipe).refuse_other_contents()
 
-    with _workers(download or bool(mirror) or not (open_images or places or images), mirror) as (
-        pool,
-        downloader,
-    ):
-        lists = _fetch_lists(downloader, pool) if downloader else None
-        stage = DepthStage(depth, device, cached=True) if depth else None
-        sources = local.candidates(curation, n)
-        if lists:
-            sources.append(open_images_candidates(lists, whole, curation, n, downloader))
-        candidates = _in_turns(sources, curation, earlier.get("not_downloaded", {}))
-        samples = Selection(candidates, whole, pool).choose(n) if candidates else []
-    if not samples:
-        raise InputError(_why_nothing(curation, whole))
+    online = download or bool(mirror) or not (open_images or places or images)
+    with ExitStack() as stack:
+        with _workers(online, mirror) as (pool, downloader):
+            lists = _fetch_lists(downloader, pool) if downloader else None
+            stage = stack.enter_context(depth_stage(depth, device, ray, cached=True))
+            sources = local.candidates(curation, n)
+            if lists:
+                sources.append(open_images_candidates(lists, whole, curation, n, downloader))
+            candidates = _in_turns(sources, curation, earlier.get("not_downloaded", {}))
+            samples = Selection(candidates, whole, pool).choose(n) if candidates else []
+        if not samples:
+            raise InputError(_why_nothing(curation, whole))
 
-    remote = {candidate.name for candidate in candidates if candidate.remote}
-    recipe["not_downloaded"] = {name: cause for name, cause in whole.skipped if name in remote}
-    contents = Contents(samples, {name: id for id, name in enumerate(CLASSES, 1)}, list(PAPER_SPLITS))
-    written = write_dataset(contents, whole, out, recipe, depth=stage)
+        remote = {candidate.name for candidate in candidates if candidate.remote}
+        recipe["not_downloaded"] = {name: cause for name, cause in whole.skipped if name in remote}
+        contents = Contents(samples, {name: id for id, name in enumerate(CLASSES, 1)}, list(PAPER_SPLITS))
+        written = write_dataset(contents, whole, out, recipe, depth=stage)
     by_split = {split: written.dataset.samples(split) for split in PAPER_SPLITS}
     boxes = {
         split: dict(

@@ -36,12 +36,12 @@ class Picture(NamedTuple):
 @dataclass(frozen=True)
 class Prepared:
     source: Path
-    digest: str
+    path: Path  # in the cache
     metric: bool
 
     @property
-    def path(self) -> Path:
-        return cache_folder("backgrounds") / f"{self.digest}.safetensors"
+    def digest(self) -> str:
+        return self.path.stem
 
     def has_support(self) -> bool:
         with safetensors.safe_open(self.path, "numpy") as stored:
@@ -65,13 +65,14 @@ def prepare_backgrounds(folder: Path, camera: Camera, depth_model: str, device: 
         raise InputError(
             f"{photo}: has no depth picture, so --background-depth must estimate one. {error}"
         ) from error
-    weights = model and model_digest(model)
+    weights, cache = model and model_digest(model), cache_folder("backgrounds").absolute()
 
     def identify(pair: tuple[Path, Path | None]) -> tuple[str, Prepared, Path | None]:
         colour, depth = pair
         content = file_hash(colour)
         key = (_VERSION, camera.width, camera.height, content, file_hash(depth) if depth else weights)
-        return content, Prepared(colour, hashlib.sha256(repr(key).encode()).hexdigest(), bool(depth)), depth
+        path = cache / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.safetensors"
+        return content, Prepared(colour, path, bool(depth)), depth
 
     identified = threaded(identify, pairs, step=1)
     distinct = list({content: (entry, depth) for content, entry, depth in identified}.values())

@@ -158,7 +158,7 @@ def test_the_cuda_kernels_compile(monkeypatch):
 
 
 @needs_numba_cuda
-def test_a_gpu_matches_the_cpu_and_is_chosen():
+def test_rendering_on_a_gpu_matches_the_cpu_and_is_chosen():
     from numba import cuda
 
     if not cuda.is_available():

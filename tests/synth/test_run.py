@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import shutil
@@ -168,3 +169,24 @@ def test_parts_too_small_or_too_large_for_the_distance_are_named(cli, blocks, tm
 def test_help_imports_nothing_heavy():
     code = "import sys, rgbd_data.cli.main; print({'numpy', 'torch', 'cv2'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_cuda_means_every_visible_gpu(generator, blocks, monkeypatch):
+    monkeypatch.setattr("rgbd_data.synth.job.visible_gpus", lambda: ["cuda:0", "cuda:1"])
+    job = generator(blocks, placement="surface").job
+
+    def devices(renderer, model):
+        jobs = dataclasses.replace(job, device=renderer, model_device=model).on_each_gpu()
+        return [(each.device, each.model_device) for each in jobs]
+
+    assert devices("cuda", "cuda") == [("cuda:0", "cuda:0"), ("cuda:1", "cuda:1")]
+    assert devices("cpu", "cuda") == [("cpu", "cuda:0"), ("cpu", "cuda:1")]
+    assert devices("cuda:1", "cpu") == [("cuda:1", "cpu")]
+
+
+def test_sharing_the_blocks_between_devices_changes_no_byte(
+    cli, blocks, whole, contents, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("rgbd_data.synth.job.Job.on_each_gpu", lambda job: [job, job])
+    cli("synth", "--cad", blocks, "--n", N, "--out", tmp_path / "set", "--workers", 2, *QUICK)
+    assert contents(tmp_path / "set") == whole
