@@ -10,7 +10,7 @@ import numpy as np
 from rgbd_data.detector.batch import depth_from_relative
 from rgbd_data.sensor import SENSORS, add_sensor_noise, returned_light
 
-AS_RELATIVE, EXACT_DEPTH, PATCHY = 0.08, 0.2, 0.2  # shares of the crops that have depth
+AS_RELATIVE, EXACT_DEPTH, PATCHY = 0.16, 0.2, 0.2  # shares of the crops that have depth
 EXPOSURE, GAMMA, SATURATION, BALANCE = (-0.5, 0.35), 0.35, (0.7, 1.6), 0.08
 SIZE_DOUBT = 0.04  # of the logarithm of the metric scale
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]

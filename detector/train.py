@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 
 VALIDATE_AT = (0.1, 0.3, 0.5, 0.7, 0.85)  # shares of the run; and at its end
 VALIDATION_SHARE = 0.06  # of a time budget, beyond which those are skipped
+SYNTHETIC_THRESHOLD = 0.5  # at most: real parts score lower than the generated ones that would set it
 SAVE_SECONDS = 60
 STEPS_A_ROW = 50
 TIMED_STEPS = (2, 8)  # between which the expected time is measured
@@ -243,6 +244,8 @@ class _Session:
             if not (self.folder / runs.STATE).exists():
                 self._save_state()  # a checkpoint with no state beside it would not pass for a stopped run
             checkpoint.threshold = best_threshold(list(scores.values()))
+            if all(source.synthetic for source in self.corpus.sources):
+                checkpoint.threshold = min(checkpoint.threshold, SYNTHETIC_THRESHOLD)
             record.best = {"map": mean, "step": self.learner.steps, "threshold": checkpoint.threshold}
             record.best["scores"] = {name: each.as_dict() for name, each in scores.items()}
             checkpoint.training["validation"] = {"map": mean, "step": self.learner.steps}

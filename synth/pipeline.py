@@ -28,6 +28,7 @@ _BLOCK_PIXELS = 16 * 416 * 416
 _BACKGROUND_TRIES = 8
 _STEP_BACK = 1.12
 _SENSOR_WORKS_AT_MM = 1000
+_FULLY_SHINY = 0.6  # a material's `metal`, from which on it mirrors the projector's light away
 
 Backgrounds = ProceduralBackgrounds | CapturedBackgrounds
 
@@ -128,7 +129,8 @@ class Generator:
             # A captured background, whose owner is -1, has lost its own share of readings already.
             bodies = composition.movable, composition.background.scenery
             metal = np.concatenate([*(each["material"]["metal"] for each in bodies), [0]], dtype=np.float32)
-            returned = np.where(frame.owner < 0, 1, returned_light(frame.rgb, metal[frame.owner]))
+            shiny = np.minimum(metal / _FULLY_SHINY, 1)
+            returned = np.where(frame.owner < 0, 1, returned_light(frame.rgb, shiny[frame.owner]))
             depth_mm = add_sensor_noise(depth_mm, self.job.camera.fx, settings.sensor, rng, scale, returned)
         return depth_mm
 

@@ -44,7 +44,7 @@ def test_a_run_leaves_its_metrics_curves_and_the_best_of_its_validations(weights
     assert checkpoint.training["validation"]["map"] == pytest.approx(
         max(float(row["map"] or 0) for row in rows)
     )
-    assert checkpoint.design.classes == ("red", "green") and 0.05 < checkpoint.threshold < 0.95
+    assert checkpoint.design.classes == ("red", "green") and 0.05 < checkpoint.threshold <= 0.5
     assert (weights.parent / "curves.png").stat().st_size > 5000
 
 

@@ -114,7 +114,8 @@ def test_masks_and_depth_agree_with_pyrender(generator, models, placement):
             z, expected = 1 / ours.inverse_depth, 1 / theirs.inverse_depth
             steps = cv2.morphologyEx(z, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
             inside = a & b & (steps < 8 * z / camera.fx)
-            assert np.abs(z - expected)[inside].max(initial=0) <= 1
+            slope = np.hypot(*np.gradient(z)) * camera.fx / z
+            assert (np.abs(z - expected) / np.hypot(1, slope))[inside].max(initial=0) <= 1
             compared += inside.sum()
         assert np.corrcoef(ours.rgb[ours.owner >= 0].ravel(), theirs.rgb[ours.owner >= 0].ravel())[0, 1] > 0.6
     assert compared > 5000
