@@ -1,0 +1,25 @@
+"""Running `rgbd-data` as a user does."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+PROGRAM = Path(sys.executable).with_name("rgbd-data")
+
+
+def rgbd_data(*words: object) -> str:
+    """What the command prints. A failure ends the benchmark with its message."""
+    arguments = list(map(str, words))
+    print("rgbd-data", shlex.join(arguments), file=sys.stderr, flush=True)
+    done = subprocess.run([PROGRAM, *arguments], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
+def trained(data: Path, out: Path, *options: object) -> Path:
+    """The checkpoint of a run, which is made or resumed unless it is finished."""
+    if not (out / "result.json").exists():
+        rgbd_data("train-detector", "--data", data, "--out", out, *options)
+    return out / "best.safetensors"
