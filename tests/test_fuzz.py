@@ -14,12 +14,9 @@ from random import Random
 
 import pytest
 import trimesh
-from hypothesis import given
-from hypothesis import strategies as st
 
 from rgbd_data.camera import read_camera
 from rgbd_data.errors import InputError
-from rgbd_data.formats import json_stream
 from rgbd_data.synth import generate
 from rgbd_data.synth.cad import load_parts
 from rgbd_data.synth.settings import Settings
@@ -181,22 +178,3 @@ def test_reading_damaged_settings(tmp_path, name, content, read):
     (tmp_path / name).write_text(content)
     assert read(tmp_path / name)
     assert fuzz([tmp_path / name], lambda: read(tmp_path / name)) == {}
-
-
-JSON = st.recursive(
-    st.none() | st.integers() | st.floats(allow_nan=False) | st.text(),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
-    max_leaves=8,
-)
-
-
-@given(st.dictionaries(st.text(), JSON), st.integers(1, 9), st.sampled_from([None, 1]))
-def test_the_json_stream_agrees_with_json_wherever_its_pieces_end(tmp_path_factory, document, piece, indent):
-    path = tmp_path_factory.getbasetemp() / "stream.json"
-    path.write_text(json.dumps(document, indent=indent))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_stream, "_CHUNK", piece)
-        items = list(json_stream.list_items(path))
-    assert items == [
-        (key, item) for key, value in document.items() if isinstance(value, list) for item in value
-    ]

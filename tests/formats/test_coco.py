@@ -93,13 +93,13 @@ def test_a_cut_file_is_an_error_that_names_it(tmp_path, cli):
 
 
 values = st.recursive(
-    st.none() | st.floats(allow_nan=False) | st.integers() | st.text(max_size=5),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
+    st.none() | st.floats(allow_nan=False) | st.integers() | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
     max_leaves=8,
 )
 
 
-@given(st.dictionaries(st.text(max_size=3), values), st.integers(1, 9), st.sampled_from([None, 2]))
+@given(st.dictionaries(st.text(), values), st.integers(1, 9), st.sampled_from([None, 1, 2]))
 def test_streaming_equals_parsing_whatever_the_chunks(tmp_path_factory, document, chunk, indent):
     path = tmp_path_factory.getbasetemp() / "streamed.json"
     path.write_text(json.dumps(document, indent=indent))
