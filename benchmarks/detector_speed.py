@@ -21,8 +21,8 @@ from rgbd_data.detector.involution import depth_weights, involve
 from rgbd_data.detector.learner import Learner
 from rgbd_data.detector.plan import Plan, has_bfloat16
 from rgbd_data.detector.settings import DEFAULT_BACKBONES, PAPER, Design
-from rgbd_data.machine import torch_device
-from rgbd_data.threads import core_count, keep_freed_memory, torch_threads
+from rgbd_data.machine import keep_freed_memory, torch_device
+from rgbd_data.threads import core_count, torch_threads
 
 DEVICE = torch_device()
 CLASSES = tuple("abcdefg")

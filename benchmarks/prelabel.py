@@ -39,9 +39,8 @@ def as_coco(samples: list[Sample]) -> COCO:
     for image_id, sample in enumerate(samples):
         for instance in sample.instances:
             if target := vocabulary.of_text(instance.label).target:
-                record = annotation_record(
-                    instance, len(records) + 1, image_id, {instance.label: IDS[target]}
-                )
+                record = annotation_record(instance, image_id, {instance.label: IDS[target]})
+                record["id"] = len(records) + 1
                 records.append(record | {"score": -len(records)})  # drafts list the surest box first
     result = COCO()
     images, categories = [{"id": id} for id in range(len(samples))], [{"id": id} for id in IDS.values()]

@@ -15,9 +15,8 @@ from rgbd_data.detector.locate import locate
 from rgbd_data.detector.pipeline import Pipeline
 from rgbd_data.errors import InputError
 from rgbd_data.formats.scaled_depth import NEAREST_SCENE_MM
-from rgbd_data.machine import torch_device
+from rgbd_data.machine import keep_freed_memory, torch_device
 from rgbd_data.sample import DepthKind
-from rgbd_data.threads import keep_freed_memory
 
 
 class Detector:

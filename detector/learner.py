@@ -85,7 +85,7 @@ class Learner:
 
     def _gradients(self, network: Network, shard: Shard) -> tuple[Tensor, list[Tensor]]:
         device = torch.device(self.plan.device)
-        frames, targets = ([tensor.to(device) for tensor in part] for part in shard)
+        frames, targets = ([tensor.to(device, non_blocking=True) for tensor in part] for part in shard)
         with torch.autocast(device.type, torch.bfloat16, enabled=self.plan.bfloat16):
             loss = network.loss(Frames(*frames), Targets(*targets), self.steps * self.plan.batch)
         loss = loss / self.plan.shards

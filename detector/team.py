@@ -59,3 +59,8 @@ def joined(device: str) -> Iterator[Team]:
         yield Team(distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
+
+
+def local_processes() -> int:
+    """Those of the team that share this machine's cores."""
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))

@@ -26,11 +26,11 @@ from rgbd_data.detector.plan import Plan, make_plan
 from rgbd_data.detector.plots import plot_training
 from rgbd_data.detector.scoring import METRICS, best_threshold, score_detections
 from rgbd_data.detector.settings import DEFAULT_DATA, DEFAULT_RUN, Training
-from rgbd_data.detector.team import Team, joined
+from rgbd_data.detector.team import Team, joined, local_processes
 from rgbd_data.errors import InputError
 from rgbd_data.files import file_hash
-from rgbd_data.machine import usable_cores
-from rgbd_data.threads import core_count, keep_freed_memory, torch_threads
+from rgbd_data.machine import keep_freed_memory, usable_cores
+from rgbd_data.threads import core_count, torch_threads
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +39,7 @@ VALIDATION_SHARE = 0.06  # of a time budget, beyond which those are skipped
 SYNTHETIC_THRESHOLD = 0.5  # at most: real parts score lower than the generated ones that would set it
 SAVE_SECONDS = 60
 STEPS_A_ROW = 50
+MOST_LOADERS = 24
 TIMED_STEPS = (2, 8)  # between which the expected time is measured
 
 Batches = Iterator[Sequence[Shard]]
@@ -106,10 +107,12 @@ def _loader(plan: Plan, corpus: Corpus, team: Team) -> Loader:
 def _working(plan: Plan, loader: Loader, first_step: int) -> Iterator[tuple[Batches, Executor]]:
     """The stream of batches, and the threads that learn from them."""
     keep_freed_memory()
-    cores = core_count()
+    cores, on_gpu = core_count(), plan.device != "cpu"
     # torchrun sets OMP_NUM_THREADS to 1, which says nothing of the cores that are free to feed a GPU.
-    loaders = math.ceil(cores / 4) if plan.device == "cpu" else min(usable_cores(), 8)
-    with torch_threads(2, cores) as pool, closing(loader.batches(first_step, loaders)) as batches:
+    loaders = (
+        max(min(usable_cores() // local_processes() - 2, MOST_LOADERS), 1) if on_gpu else math.ceil(cores / 4)
+    )
+    with torch_threads(2, cores) as pool, closing(loader.batches(first_step, loaders, on_gpu)) as batches:
         yield batches, pool
 
 

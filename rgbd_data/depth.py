@@ -57,12 +57,12 @@ class DepthEstimator:
         says_metric = getattr(network.config, "depth_estimation_type", None) == "metric"
         self._gives_distance = says_metric or kind in _DISTANCE_TYPES
         self._model = model
-        device = torch_device(device)
+        self._device = device = torch_device(device)
         self._network = FastNetwork(network, device)
         self.batch_size = BATCHES[device.partition(":")[0]]
 
     def __call__(self, rgbs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        inputs = [self._prepare(rgb) for rgb in rgbs]
+        inputs = self._prepare(rgbs) if rgbs else []
         depths = {}
         by_shape = sorted(range(len(rgbs)), key=lambda i: inputs[i].shape)
         for _, group in itertools.groupby(by_shape, key=lambda i: inputs[i].shape):
@@ -71,20 +71,24 @@ class DepthEstimator:
                 sizes = [rgbs[i].shape[:2] for i in batch]
                 results = self._processor.post_process_depth_estimation(outputs, sizes)
                 for i, size, result in zip(batch, sizes, results, strict=True):
-                    depths[i] = self._stored(result["predicted_depth"].reshape(size))
+                    depths[i] = self._stored(result["predicted_depth"].reshape(size).cpu().numpy())
         return [depths[i] for i in range(len(rgbs))]
 
-    def _prepare(self, rgb: np.ndarray) -> torch.Tensor:
+    def _prepare(self, rgbs: Sequence[np.ndarray]) -> list[torch.Tensor]:
+        """On the network's device, which is sent all before it starts on any, so that nothing waits."""
+        import numpy as np
+        import torch
+
+        pictures = [
+            torch.from_numpy(np.require(rgb, requirements=["C", "W"])).to(self._device) for rgb in rgbs
+        ]
+        return self._processor(images=pictures, input_data_format="channels_last")["pixel_values"]
+
+    def _stored(self, prediction: np.ndarray) -> np.ndarray:
         import numpy as np
 
-        pixels = np.require(rgb, requirements=["C", "W"])
-        inputs = self._processor(images=pixels, input_data_format="channels_last", return_tensors="pt")
-        return inputs["pixel_values"]
-
-    def _stored(self, prediction: torch.Tensor) -> np.ndarray:
         from rgbd_data.images import quantise_relative
 
-        if not prediction.isfinite().all():
+        if not np.isfinite(prediction).all():
             raise InputError(f"{self._model}: gives depths that are not numbers; its weights may be damaged")
-        inverse = 1 / prediction.clamp(min=_NEAREST_M) if self._gives_distance else prediction
-        return quantise_relative(inverse.cpu().numpy())
+        return quantise_relative(1 / prediction.clip(_NEAREST_M) if self._gives_distance else prediction)

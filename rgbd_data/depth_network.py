@@ -22,10 +22,9 @@ _FLOAT32_ATTENTION = "rgbd_data_float32"
 
 
 class FastNetwork:
-    """Runs (1, 3, H, W) inputs of one shape as a batch. It takes `network` over and rewrites its layers."""
+    """Runs (3, H, W) inputs of one shape as a batch. It takes `network` over and rewrites its layers."""
 
     def __init__(self, network: Any, device: str) -> None:
-        self._device = device
         self._network = network
         # The other families turn their outputs into bins or metres in steps that 16 bits would spoil.
         tried = network.config.model_type in ("dpt", "depth_anything")
@@ -42,7 +41,7 @@ class FastNetwork:
 
     @torch.inference_mode()
     def __call__(self, inputs: Sequence[Tensor]) -> Any:
-        pixels = torch.cat(list(inputs)).to(self._device, memory_format=torch.channels_last)
+        pixels = torch.stack(list(inputs)).contiguous(memory_format=torch.channels_last)
         with torch.autocast(pixels.device.type, self._dtype, enabled=self._dtype is not None):
             return self._network(pixel_values=pixels)
 

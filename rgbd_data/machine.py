@@ -1,6 +1,7 @@
 """What this computer offers."""
 
 import joblib
+import numpy as np
 
 from rgbd_data.errors import InputError
 
@@ -27,3 +28,11 @@ def torch_device(name: str = "auto") -> str:
     if name != "cpu" and not torch.cuda.is_available():
         raise InputError(f"--device {name}: PyTorch finds no usable CUDA GPU; use --device cpu")
     return name
+
+
+def keep_freed_memory() -> None:
+    """glibc gives large freed blocks back, and faulting them in again takes a third of a frame's time.
+
+    Once it has seen a block of nearly 32 MB freed, it keeps twice that much. Other allocators are unaffected.
+    """
+    np.empty(31 << 20, np.uint8)

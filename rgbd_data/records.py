@@ -27,10 +27,10 @@ def image_record(sample: Sample, root: Path, category_ids: Mapping[str, int]) ->
     return _known(record, sample.extra)
 
 
-def annotation_record(instance: Instance, id: int, image_id: int, category_ids: Mapping[str, int]) -> Record:
+def annotation_record(instance: Instance, image_id: int, category_ids: Mapping[str, int]) -> Record:
+    """All but its own id."""
     bbox = _xywh(instance.box_xyxy)
     record = {
-        "id": id,
         "image_id": image_id,
         "category_id": category_ids[instance.label],
         "bbox": bbox,
@@ -92,7 +92,7 @@ def text(value: Any) -> str:
 
 def _known(record: Record, extra: Record) -> Record:
     known = {key: value for key, value in record.items() if value is not None}
-    return known | {key: value for key, value in extra.items() if key not in record}
+    return known | {key: value for key, value in extra.items() if key not in record and key != "id"}
 
 
 def _xywh(box: Box) -> list[float]:

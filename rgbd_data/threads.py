@@ -29,11 +29,3 @@ def torch_threads(workers: int, cores: int) -> Iterator[ThreadPoolExecutor]:
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(before)
-
-
-def keep_freed_memory() -> None:
-    """glibc gives large freed blocks back, and faulting them in again takes a third of a frame's time.
-
-    Once it has seen a block of nearly 32 MB freed, it keeps twice that much. Other allocators are unaffected.
-    """
-    torch.empty(31 << 20, dtype=torch.uint8)

@@ -9,8 +9,9 @@ import itertools
 import json
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import filelock
 
@@ -40,6 +41,22 @@ def write_picture(path: Path, data: bytes) -> None:
         path.write_bytes(data)
 
 
+class Entry(NamedTuple):
+    """A sample's records as lines of JSON. Each annotation comes with its class, and has no id yet."""
+
+    split: str
+    image: bytes
+    annotations: list[tuple[str, bytes]]
+
+
+def _entry(root: Path, category_ids: Mapping[str, int], sample: Sample) -> Entry:
+    annotations = [
+        (instance.label, _line(annotation_record(instance, sample.id, category_ids)))
+        for instance in sample.instances
+    ]
+    return Entry(sample.split, _line(image_record(sample, root, category_ids)), annotations)
+
+
 class DatasetWriter:
     """Adds samples to a new, stopped or finished set. Use it in a `with` block, which holds a lock.
 
@@ -52,6 +69,7 @@ class DatasetWriter:
         self.root = root
         numbered = classes if isinstance(classes, Mapping) else {name: i for i, name in enumerate(classes, 1)}
         self._category_ids = dict(numbered)
+        self.entry = partial(_entry, root, self._category_ids)  # can be sent to another process
         self._progress = root / PROGRESS
         self._lock = filelock.FileLock(self._progress / "lock", blocking=False)
         self._state: Record = {
@@ -96,17 +114,18 @@ class DatasetWriter:
 
     def add(self, samples: Iterable[Sample]) -> None:
         """Record samples whose pictures are already under the root: all of them or, if stopped, none."""
+        self.add_entries(map(self.entry, samples))
+
+    def add_entries(self, entries: Iterable[Entry]) -> None:
+        """The same for samples that other processes have put through `entry`, which is most of the work."""
         lines: dict[tuple[str, str], list[bytes]] = {}
         boxes, count = self.boxes, self.count
-        next_id = sum(boxes.values()) + 1
-        for sample in samples:
-            record = image_record(sample, self.root, self._category_ids)
-            lines.setdefault((sample.split, "images"), []).append(_line(record))
-            for instance in sample.instances:
-                record = annotation_record(instance, next_id, sample.id, self._category_ids)
-                lines.setdefault((sample.split, "annotations"), []).append(_line(record))
-                boxes[instance.label] += 1
-                next_id += 1
+        ids = itertools.count(sum(boxes.values()) + 1)
+        for split, image, annotations in entries:
+            lines.setdefault((split, "images"), []).append(image)
+            for label, line in annotations:
+                lines.setdefault((split, "annotations"), []).append(b'{"id":%d,' % next(ids) + line[1:])
+                boxes[label] += 1
             count += 1
         if count > MAX_SAMPLES:
             raise InputError(f"{self.root}: a set holds at most {MAX_SAMPLES:,} samples; make several sets")

@@ -33,13 +33,11 @@ def random_prop(rng: Random, size: float) -> Prop:
 
 def random_distractor(rng: Random, size: float, cast: Sequence[Piece]) -> Prop:
     """A prop or a gadget, at times in the colour of a part, so that colour alone never gives a part away."""
-    shape, extents, material = random_prop(rng, size)
     if rng.random() < _GADGETS:
-        shape, extents = (
-            rng.choice(GADGETS),
-            (size, size * rng.uniform(0.5, 0.83), size * rng.uniform(0.4, 1.1)),
-        )
-        material = random_material(rng, (*_PART_LIKE, "label"), size)
+        extents = (size, size * rng.uniform(0.5, 0.83), size * rng.uniform(0.4, 1.1))
+        shape, material = rng.choice(GADGETS), random_material(rng, (*_PART_LIKE, "label"), size)
+    else:
+        shape, extents, material = random_prop(rng, size)
     if cast and rng.random() < _LOOK_ALIKES:
         piece = rng.choice(cast)
         colour = rng.choice(piece.colours) if piece.part.coloured else None

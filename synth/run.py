@@ -21,7 +21,7 @@ from rgbd_data.synth.cad import Part, load_parts
 from rgbd_data.synth.job import Job, prepare_job
 from rgbd_data.synth.pipeline import SPLITS
 from rgbd_data.synth.settings import Settings
-from rgbd_data.synth.workers import make_samples, make_samples_on, usual_workers
+from rgbd_data.synth.workers import Order, make_samples, make_samples_on, usual_workers
 from rgbd_data.writer import MAX_SAMPLES, DatasetWriter
 
 log = logging.getLogger(__name__)
@@ -94,23 +94,20 @@ def generate(
 
 
 def _fill(writer: DatasetWriter, job: Job, n: int, workers: int | None, cluster: Cluster | None) -> None:
-    wanted = range(writer.count, n)
+    order = Order(range(writer.count, n), writer.root, writer.entry)
     if cluster:
-        workers = min(
-            workers or usual_workers(job, cluster.cores, cluster.gpus * job.uses_gpu), cluster.cores
-        )
-        place, blocks = (
-            f"the cluster's {job.device}",
-            make_samples_on(cluster, job, writer.root, wanted, workers),
-        )
+        workers = min(workers or usual_workers(job, cluster.cores, cluster.gpus), cluster.cores)
+        place, blocks = f"the cluster's {job.device}", make_samples_on(cluster, job, order, workers)
     else:
         jobs = job.on_each_gpu()
-        workers = workers or usual_workers(job, usable_cores(), len(jobs) * job.uses_gpu)
-        place = ", ".join(dict.fromkeys(each.device for each in jobs))
-        blocks = make_samples(jobs, writer.root, wanted, workers)
+        workers = workers or usual_workers(job, usable_cores(), len(jobs))
+        place, blocks = (
+            ", ".join(dict.fromkeys(each.device for each in jobs)),
+            make_samples(jobs, order, workers),
+        )
     resuming = f", after the {writer.count:,} samples already there" if writer.count else ""
     log.info("Rendering on %s with %d worker%s%s.", place, workers, "s" * (workers != 1), resuming)
     with closing(blocks), tqdm(total=n, initial=writer.count, unit=" samples", smoothing=0.05) as bar:
-        for samples in blocks:
-            writer.add(samples)
-            bar.update(len(samples))
+        for entries in blocks:
+            writer.add_entries(entries)
+            bar.update(len(entries))

@@ -7,12 +7,13 @@ import os
 import signal
 import threading
 from collections import abc
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 from joblib.externals.loky import ProcessPoolExecutor
@@ -20,39 +21,47 @@ from joblib.externals.loky import ProcessPoolExecutor
 from rgbd_data.cluster import Cluster
 from rgbd_data.errors import InputError
 from rgbd_data.images import encode_depth, encode_jpeg
-from rgbd_data.machine import usable_cores
+from rgbd_data.machine import keep_freed_memory, usable_cores
 from rgbd_data.parallel import ONE_THREAD, in_order
 from rgbd_data.sample import Sample
 from rgbd_data.synth.job import Job
 from rgbd_data.synth.pipeline import Generated, Generator, block_size, split_of
-from rgbd_data.writer import picture_path, write_picture
+from rgbd_data.writer import Entry, picture_path, write_picture
 
 _GPU_WORKERS = 6  # on each; every one holds a CUDA context, and the other cores encode
 _GPU_MODEL_WORKERS = 2
 _RAY_STEP = 8  # blocks in one task
 
 
+class Order(NamedTuple):
+    """Which samples to make, and for which set."""
+
+    wanted: range
+    out: Path
+    entry: Callable[[Sample], Entry]
+
+
 def usual_workers(job: Job, cores: int, gpus: int) -> int:
-    if job.depth_model and gpus:
-        return min(cores, _GPU_MODEL_WORKERS * gpus)
-    return cores if job.device == "cpu" else min(cores, _GPU_WORKERS * gpus)
+    if not job.uses_gpu:
+        return cores
+    return min(cores, gpus * (_GPU_MODEL_WORKERS if job.depth_model else _GPU_WORKERS))
 
 
-def make_samples(jobs: Sequence[Job], out: Path, wanted: range, workers: int) -> abc.Generator[list[Sample]]:
-    """The samples of each block, in order, with their pictures written. Closing it stops the workers.
+def make_samples(jobs: Sequence[Job], order: Order, workers: int) -> abc.Generator[list[Entry]]:
+    """The records of each block, in order, with their pictures written. Closing it stops the workers.
 
     `jobs` differ only in their device, and take the blocks in turn. loky spawns its workers, and unlike
     multiprocessing does not run the caller's script again in each.
     """
-    blocks = _blocks(jobs[0], wanted)
+    blocks = _blocks(jobs[0], order.wanted)
     workers = min(workers, len(blocks))
-    encoders = 1 if jobs[0].device == "cpu" else max(usable_cores() // workers, 2)
+    encoders = max(usable_cores() // workers, 1) if jobs[0].uses_gpu else 1
     lifeline, held = multiprocessing.Pipe(duplex=False)
     pools = [
         ProcessPoolExecutor(
             len(range(place, workers, len(jobs))),
             initializer=_start,
-            initargs=(job, out, wanted, encoders, lifeline),
+            initargs=(job, order, encoders, lifeline),
             env=ONE_THREAD,
         )
         for place, job in enumerate(jobs[:workers])
@@ -71,14 +80,12 @@ def make_samples(jobs: Sequence[Job], out: Path, wanted: range, workers: int) ->
             pool.shutdown()
 
 
-def make_samples_on(
-    cluster: Cluster, job: Job, out: Path, wanted: range, workers: int
-) -> abc.Generator[list[Sample]]:
+def make_samples_on(cluster: Cluster, job: Job, order: Order, workers: int) -> abc.Generator[list[Entry]]:
     """The same, by the same code, on a cluster."""
-    cluster.require_shared_output(out)
+    cluster.require_shared_output(order.out)
     cluster.require_shared_input(job.files())
-    start = partial(_Worker, job, out.absolute(), wanted, 1)
-    return cluster.map(start, _blocks(job, wanted), _RAY_STEP, workers, job.uses_gpu)
+    start = partial(_Worker, job, order, 1)
+    return cluster.map(start, _blocks(job, order.wanted), _RAY_STEP, workers, job.uses_gpu)
 
 
 def _blocks(job: Job, wanted: range) -> list[range]:
@@ -87,26 +94,24 @@ def _blocks(job: Job, wanted: range) -> list[range]:
 
 
 class _Worker:
-    def __init__(self, job: Job, out: Path, wanted: range, encoders: int) -> None:
+    def __init__(self, job: Job, order: Order, encoders: int) -> None:
         cv2.setNumThreads(1)
-        self._job, self._out, self._wanted = job, out, wanted
+        keep_freed_memory()
+        self._job, self._order = job, order
         self._generator: Generator | None = None
         self._map = ThreadPoolExecutor(encoders).map if encoders > 1 else map
 
-    def __call__(self, block: range) -> list[Sample]:
+    def __call__(self, block: range) -> list[Entry]:
         if self._generator is None:  # built here, where its errors reach the caller
             self._generator = Generator(self._job)
             gc.freeze()  # loky collects garbage every second, and PyTorch brings a lot to look through
-        return list(
-            self._map(
-                self._write, (made for made in self._generator.make(block) if made.index in self._wanted)
-            )
-        )
+        made = (each for each in self._generator.make(block) if each.index in self._order.wanted)
+        return list(map(self._order.entry, self._map(self._write, made)))
 
     def _write(self, made: Generated) -> Sample:
         camera = self._job.camera
-        rgb_path = picture_path(self._out, "rgb", made.index, ".jpg")
-        depth_path = picture_path(self._out, "depth", made.index, ".png")
+        rgb_path = picture_path(self._order.out, "rgb", made.index, ".jpg")
+        depth_path = picture_path(self._order.out, "depth", made.index, ".png")
         write_picture(rgb_path, encode_jpeg(made.rgb))
         write_picture(depth_path, encode_depth(made.depth))
         return Sample(
@@ -125,14 +130,14 @@ class _Worker:
 _worker: _Worker
 
 
-def _start(job: Job, out: Path, wanted: range, encoders: int, lifeline: Connection) -> None:
+def _start(job: Job, order: Order, encoders: int, lifeline: Connection) -> None:
     global _worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
-    _worker = _Worker(job, out, wanted, encoders)
+    _worker = _Worker(job, order, encoders)
 
 
-def _make(block: range) -> list[Sample]:
+def _make(block: range) -> list[Entry]:
     return _worker(block)
 
 

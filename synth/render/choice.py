@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class Renderer(Protocol):
-    def render_all(self, scenes: Sequence[Scene]) -> Iterator[Frame]: ...
+    def render_all(self, scenes: Sequence[Scene]) -> Iterator[Frame]:
+        """The next call may draw over these frames."""
 
 
 def choose_device(wanted: str, renderer: str) -> str:

@@ -1,5 +1,6 @@
 """The renderer's loops for CUDA. A batch of scenes stays on the device from its vertices to its pixels."""
 
+import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -20,71 +21,88 @@ cuda: Any = numba.cuda  # its type hints do not describe its use inside kernels
 
 
 class CudaRenderer:
-    """Every kernel strides over its work, so any `blocks` and `threads` give the same result."""
+    """Every kernel strides over its work, so any `blocks` and `threads` give the same result.
+
+    Allocating costs more than drawing, so a batch is drawn over the last one, on the device and on the host.
+    """
 
     def __init__(
         self, library: Library, camera: Camera, device: str, blocks: int = 8, threads: int = 256
     ) -> None:
         cuda.select_device(int(device.partition(":")[2] or 0))
         self._library, self._camera, self._blocks, self._threads = library, camera, blocks, threads
-        self._arrays = {
-            name: cuda.to_device(getattr(library, name))
+        self._arrays = [
+            cuda.to_device(getattr(library, name))
             for name in ("positions", "attributes", "faces", "texels", "textures")
-        }
+        ]
+        self._kept: dict[tuple[str, Any], Any] = {}
 
     def render_all(self, scenes: Sequence[Scene]) -> Iterator[Frame]:
-        count, size, side = (
-            len(scenes),
-            (self._camera.height, self._camera.width),
-            shadow_map_side(self._camera),
-        )
-        positions, attributes, faces, texels, textures = self._arrays.values()
+        count, height, width = shape = len(scenes), self._camera.height, self._camera.width
+        side, words = shadow_map_side(self._camera), -(-max(1, *(scene.labelled for scene in scenes)) // 32)
+        positions, attributes, faces, texels, textures = self._arrays
         draws, views = self._draw_lists(scenes)
-        backdrop_rgb, backdrop_depth = self._backdrops(scenes)
-        words = math.ceil(max(1, *(scene.labelled for scene in scenes)) / 32)
-        keys, shadow = self._zeros((count, *size), np.int64), self._zeros((count, side, side), np.int64)
-        silhouettes = self._zeros((count, words, *size), np.uint32)
-        nearness = self._zeros((count, size[0] + 2 * MARGIN, size[1] + 2 * MARGIN), np.float32)
-        owner, packed = (
-            cuda.device_array((count, *size), np.int16),
-            cuda.device_array((count, *size), np.uint32),
+        backdrop_rgb, backdrop_depth = self._backdrops(scenes, shape)
+        keys, shadow = (
+            self._zeros("keys", shape, np.int64),
+            self._zeros("shadow", (count, side, side), np.int64),
         )
-        rgb = cuda.device_array((count, *size, 3), np.uint8)
+        nearness = self._zeros("nearness", (count, height + 2 * MARGIN, width + 2 * MARGIN), np.float32)
+        packed = self._buffer("packed", shape, np.uint32)
+        drawn = rgb, inverse_depth, owner, silhouettes = (
+            self._buffer("rgb", (*shape, 3), np.uint8),
+            self._buffer("inverse_depth", shape, np.float32),
+            self._buffer("owner", shape, np.int16),
+            self._zeros("silhouettes", (count, words, height, width), np.uint32),
+        )
 
         each_body = (self._blocks, draws.shape[1], count), self._threads
         each_pixel = (self._blocks**2, count), self._threads
         _rasterise[each_body](keys, silhouettes, draws, views, PICTURE, positions, faces)
         _rasterise[each_body](shadow, silhouettes, draws, views, SHADOW, positions, faces)
-        _resolve[each_pixel](keys, backdrop_depth, nearness, owner)
+        _resolve[each_pixel](keys, backdrop_depth, nearness, inverse_depth, owner)
         _shade[each_pixel](
             *(packed, keys, draws, views, positions, attributes, faces, texels, textures),
             *(backdrop_rgb, nearness, shadow.reshape(count, side * side).view(np.float32), side),
         )
         _smooth_edges[each_pixel](owner, packed, rgb)
-
-        inverse_depth = np.abs(nearness.copy_to_host()[:, MARGIN:-MARGIN, MARGIN:-MARGIN])
-        return map(Frame, rgb.copy_to_host(), inverse_depth, owner.copy_to_host(), silhouettes.copy_to_host())
+        fetched = (
+            array.copy_to_host(self._buffer(field.name, array.shape, array.dtype, cuda.pinned_array))
+            for field, array in zip(dataclasses.fields(Frame), drawn, strict=True)
+        )
+        return map(Frame, *fetched)
 
     def _draw_lists(self, scenes: Sequence[Scene]) -> tuple[Any, Any]:
-        draws, views = (
-            np.zeros((len(scenes), max(1, *(len(scene.bodies) for scene in scenes))), DRAW),
-            np.zeros(len(scenes), VIEW),
-        )
+        draws = np.zeros((len(scenes), max(1, *(len(scene.bodies) for scene in scenes))), DRAW)
+        views = np.zeros(len(scenes), VIEW)
         for i, scene in enumerate(scenes):
             draws[i, : len(scene.bodies)], views[i : i + 1] = draw_list(scene, self._camera, self._library)
-        return cuda.to_device(draws), cuda.to_device(views)
+        return self._sent("draws", draws), self._sent("views", views)
 
-    def _backdrops(self, scenes: Sequence[Scene]) -> tuple[Any, Any]:
-        shape = (len(scenes), self._camera.height, self._camera.width)
-        rgb, inverse_depth = self._zeros((*shape, 3), np.uint8), self._zeros(shape, np.float32)
+    def _sent(self, name: str, array: np.ndarray) -> Any:
+        there = self._buffer(name, array.shape, array.dtype)
+        there.copy_to_device(array)
+        return there
+
+    def _backdrops(self, scenes: Sequence[Scene], shape: tuple[int, ...]) -> tuple[Any, Any]:
+        rgb = self._zeros("backdrop_rgb", (*shape, 3), np.uint8)
+        inverse_depth = self._zeros("backdrop_depth", shape, np.float32)
         for i, scene in enumerate(scenes):
             if scene.backdrop:
                 rgb[i].copy_to_device(scene.backdrop.rgb)
                 inverse_depth[i].copy_to_device(scene.backdrop.inverse_depth)
         return rgb, inverse_depth
 
-    def _zeros(self, shape: tuple[int, ...], dtype: type) -> Any:
-        array = cuda.device_array(math.prod(shape), dtype)
+    def _buffer(
+        self, name: str, shape: tuple[int, ...], dtype: Any, allocate: Any = cuda.device_array
+    ) -> Any:
+        size, kept = math.prod(shape), self._kept.get((name, allocate))
+        if kept is None or len(kept) < size:
+            kept = self._kept[name, allocate] = allocate(size, dtype)
+        return kept[:size].reshape(shape)
+
+    def _zeros(self, name: str, shape: tuple[int, ...], dtype: type) -> Any:
+        array = self._buffer(name, (math.prod(shape),), dtype)
         _clear[self._blocks**3, self._threads](array)
         return array.reshape(shape)
 
@@ -130,10 +148,14 @@ def _rasterise(
 
 
 @_kernel
-def _resolve(keys: np.ndarray, backdrop: np.ndarray, nearness: np.ndarray, owner: np.ndarray) -> None:
+def _resolve(
+    keys: np.ndarray, backdrop: np.ndarray, nearness: np.ndarray, inverse_depth: np.ndarray, owner: np.ndarray
+) -> None:
     scene, (_, height, width) = cuda.blockIdx.y, keys.shape
     for at in range(cuda.grid(1), height * width, cuda.gridsize(1)):
-        resolve_pixel(keys[scene], backdrop[scene], nearness[scene], owner[scene], at // width, at % width)
+        y, x = at // width, at % width
+        resolve_pixel(keys[scene], backdrop[scene], nearness[scene], owner[scene], y, x)
+        inverse_depth[scene, y, x] = abs(nearness[scene, y + MARGIN, x + MARGIN])
 
 
 @_kernel

@@ -150,7 +150,7 @@ def test_the_cuda_kernels_compile(monkeypatch):
     for kernel, words, instruction in [
         (kernels._clear, "i8:1", "st."),
         (kernels._rasterise, "i8:3 u4:4 draws:2 views:1 i8 f4:2 u4:2", "max.s64"),
-        (kernels._resolve, "i8:3 f4:3 f4:3 i2:3", "st."),
+        (kernels._resolve, "i8:3 f4:3 f4:3 f4:3 i2:3", "st."),
         (kernels._shade, "u4:3 i8:3 draws:2 views:1 f4:2 f4:2 u4:2 u4:1 i4:2 u1:4 f4:3 f4:2 i8", "sqrt."),
         (kernels._smooth_edges, "i2:3 u4:3 u1:4", "st."),
     ]:
