@@ -13,7 +13,9 @@ import tempfile
 import time
 from pathlib import Path
 
-SYNTH = [str(Path(sys.executable).with_name("rgbd-data")), "synth", "--objects", "5:5"]
+from commands import PROGRAM
+
+SYNTH = [str(PROGRAM), "synth", "--objects", "5:5"]
 BASELINE = [sys.executable, str(Path(__file__).with_name("pyrender_baseline.py"))]
 
 
@@ -35,8 +37,7 @@ def main() -> None:
     arguments = parser.parse_args()
     for cad in arguments.cad:
         ours, baseline = (
-            [*SYNTH, "--cad", cad, "--n", "{n}", "--out", "{out}"],
-            [*BASELINE, cad, "{n}", "{out}"],
+            [*start, "--cad", cad, "--n", "{n}", "--out", "{out}"] for start in (SYNTH, BASELINE)
         )
         rate(ours, 8), rate(baseline, 8)
         rounds = [

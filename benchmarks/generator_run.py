@@ -1,8 +1,9 @@
-"""Time to the first sample, time in all and peak memory of one `rgbd-data synth` run.
+"""Time to the first sample and in all, and the rate and memory in each fifth, of one `rgbd-data synth` run.
 
-python benchmarks/generator_run.py OUT_DIR --cad models/ --n 16000
+python benchmarks/generator_run.py OUT_DIR N --cad models/
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -10,24 +11,36 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from commands import PROGRAM
+
+from rgbd_data.writer import picture_path
 
 
-def main(out: str, *options: str) -> None:
-    command = [Path(sys.executable).with_name("rgbd-data"), "synth", "--out", out, *options]
-    started, first_seconds, peak_bytes = time.perf_counter(), 0.0, 0
-    run = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+def watch(out: Path, n: int, *options: object) -> str:
+    """Memory is the peak of all processes together. The last fifth ends once the annotations are written."""
+    marks = [0, *(n * fifth // 5 for fifth in range(1, 5))]
+    command = list(map(str, [PROGRAM, "synth", "--out", out, "--n", n, *options]))
+    started, times, peaks = time.perf_counter(), [], [0] * (len(marks) + 1)
+    run = psutil.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"TQDM_DISABLE": "1"})
     while run.poll() is None:
-        if not first_seconds and any(Path(out).glob("depth/*/*.png")):
-            first_seconds = time.perf_counter() - started
+        while len(times) < len(marks) and picture_path(out, "depth", marks[len(times)], ".png").exists():
+            times.append(time.perf_counter() - started)
         with suppress(psutil.NoSuchProcess):
-            peak_bytes = max(
-                peak_bytes, sum(p.memory_info().rss for p in (run, *run.children(recursive=True)))
-            )
-        time.sleep(0.2)
-    seconds = time.perf_counter() - started
-    print(f"first sample {first_seconds:.1f} s, all {seconds:.1f} s, peak memory {peak_bytes / 1e9:.2f} GB")
-    sys.exit(run.returncode)
+            used = sum(process.memory_info().rss for process in (run, *run.children(recursive=True)))
+            peaks[len(times)] = max(peaks[len(times)], used)
+        time.sleep(0.1)
+    if run.returncode:
+        sys.exit(run.returncode)
+    times.append(time.perf_counter() - started)
+    fifths = [
+        f"{n / 5 / (b - a):,.0f}/s {peak / 1e9:.2f} GB"
+        for a, b, peak in zip(times, times[1:], peaks[1:], strict=False)
+    ]
+    return (
+        f"{n:,} samples in {times[-1]:.1f} s, the first after {times[0]:.1f} s, "
+        f"then {n / (times[-1] - times[0]):,.0f} a second; by fifths: {', '.join(fifths)}"
+    )
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    print(watch(Path(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:]))

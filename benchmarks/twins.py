@@ -12,12 +12,11 @@ from pathlib import Path
 
 import click
 import numpy as np
-import torch
 import trimesh
 from commands import rgbd_data, trained
 
+from rgbd_data.boxes import overlaps
 from rgbd_data.dataset import Dataset
-from rgbd_data.detector.boxes import iou
 from rgbd_data.detector.detect import Detector
 
 PAIRS = {"colour": ("red", "orange"), "size": ("m6", "m8"), "mirroring": ("left", "right")}
@@ -56,8 +55,8 @@ def named_rightly(detector: Detector, test: Dataset, with_depth: bool) -> dict[s
         found = detector(sample.rgb(), sample.depth() if with_depth else None, threshold=0.1)
         for part in sample.instances:
             if part.visible_fraction >= 0.7:
-                overlapping = iou(torch.from_numpy(found.box_xyxy), torch.tensor(part.box_xyxy)) >= 0.5
-                names[part.label].append(next(iter(np.array(found.labels)[overlapping.numpy()]), None))
+                overlapping = overlaps(found.box_xyxy, [part.box_xyxy])[:, 0] >= 0.5
+                names[part.label].append(next(iter(np.array(found.labels)[overlapping]), None))
     cells = {}
     for kind, (a, b) in PAIRS.items():
         right, twin = names[a].count(a) + names[b].count(b), names[a].count(b) + names[b].count(a)

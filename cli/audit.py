@@ -80,23 +80,16 @@ def view_command(
 def _detect_with(weights: Path, data: Path, threshold: float | None, device: str) -> Detect:
     from rgbd_data.dataset import Dataset
     from rgbd_data.detector.detect import Detector
-    from rgbd_data.detector.evaluate import detect_samples
-    from rgbd_data.errors import InputError
-    from rgbd_data.threads import core_count, torch_threads
+    from rgbd_data.detector.evaluate import detect_samples, unknown_classes
 
     classes = Dataset(data).classes
     detector = Detector.load(weights, device)
-    if classes and not set(classes) & set(detector.classes):
-        raise InputError(
-            f"{data}: the classes do not match: it labels {', '.join(classes)}, "
-            f"but {weights} knows {', '.join(detector.classes)}"
-        )
+    unknown_classes(detector, classes, data)
     floor = detector.threshold if threshold is None else threshold
 
     def detect(samples: Sequence[Sample]) -> Iterator[list[dict[str, Any]]]:
-        with torch_threads(8, core_count()) as pool:
-            for found in detect_samples(detector, samples, "rgbd", pool):
-                yield [record for record in found.records() if record["score"] >= floor]
+        for found in detect_samples(detector, samples, "rgbd"):
+            yield [record for record in found.records() if record["score"] >= floor]
 
     return detect
 

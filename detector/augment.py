@@ -15,6 +15,12 @@ EXPOSURE, GAMMA, SATURATION, BALANCE = (-0.5, 0.35), 0.35, (0.7, 1.6), 0.08
 SIZE_DOUBT = 0.04  # of the logarithm of the metric scale
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
 LUMA = np.array([[0.299, 0.587, 0.114]] * 3)
+_CHROMA = np.eye(3) - LUMA
+
+
+def saturating(factor: float) -> np.ndarray:
+    """The colour matrix that multiplies saturation."""
+    return LUMA + factor * _CHROMA
 
 
 def vary_colour(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -22,7 +28,7 @@ def vary_colour(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     gain = np.exp(rng.uniform(*EXPOSURE) + rng.uniform(-BALANCE, BALANCE, 3))
     curve = _LEVELS ** np.exp(rng.uniform(-GAMMA, GAMMA)) * gain + rng.uniform(-0.08, 0.04)
     rgb = cv2.LUT(rgb, np.clip(255 * curve + 0.5, 0, 255).astype(np.uint8)[None])
-    rgb = cv2.transform(rgb, LUMA + rng.uniform(*SATURATION) * (np.eye(3) - LUMA))
+    rgb = cv2.transform(rgb, saturating(rng.uniform(*SATURATION)))
     focus = rng.random()
     if focus < 0.35:
         rgb = cv2.GaussianBlur(rgb, (5, 5), rng.uniform(0.4, 1.3))

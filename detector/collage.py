@@ -12,7 +12,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from rgbd_data.detector.augment import LUMA
+from rgbd_data.detector.augment import LUMA, saturating
 from rgbd_data.detector.canvas import BEHIND, CLUTTER, PRINTED, Canvas, Spot, paste
 from rgbd_data.detector.cutouts import SWATCH_PX, Cutout
 from rgbd_data.detector.decoys import decoys
@@ -164,5 +164,5 @@ def _relit(rng: Random, mean: np.ndarray, boldness: float = 1) -> np.ndarray:
     """A colour matrix that changes exposure, saturation and the contrast about `mean`, and hardly the hue."""
     gain, saturation, contrast = (math.exp(boldness * rng.uniform(*span)) for span in RELIGHTING)
     cast = np.array([[gain * (1 + boldness * rng.uniform(-CAST, CAST))] for _ in range(3)])
-    matrix = cast * ((1 - saturation) * LUMA + saturation * np.eye(3))
+    matrix = cast * saturating(saturation)
     return np.column_stack([contrast * matrix, (1 - contrast) * matrix @ mean])

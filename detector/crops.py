@@ -11,6 +11,7 @@ from rgbd_data.detector.augment import as_measured, vary_colour, vary_depth
 from rgbd_data.detector.batch import PADDING_GREY, depth_from_relative, read_pair
 from rgbd_data.detector.corpus import Source
 from rgbd_data.detector.settings import Design
+from rgbd_data.masks import mask_area, mask_box
 from rgbd_data.sample import Instance, Sample
 
 # The most that the logarithm of the scale changes; less where a set was made for the camera's distances.
@@ -147,5 +148,4 @@ def _within(instance: Instance, window: np.ndarray) -> tuple[np.ndarray, float]:
     # Clipping the box of a slanted rod would leave it far too wide.
     (region,) = rle.frPyObjects(np.array([[*box[:2], width, height]]), *instance.mask["size"])
     part = rle.merge([instance.mask, region], intersect=True)
-    x, y, width, height = rle.toBbox(part)
-    return np.array([x, y, x + width, y + height]), rle.area(part) / max(rle.area(instance.mask), 1)
+    return np.array(mask_box(part)), mask_area(part) / max(mask_area(instance.mask), 1)

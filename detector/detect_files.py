@@ -18,6 +18,7 @@ from rgbd_data.formats.scaled_depth import read_depth_mm
 from rgbd_data.images import PHOTO_SUFFIXES, encode_jpeg, read_depth, read_rgb
 from rgbd_data.pairing import ARRAY_SUFFIXES, pair_files
 from rgbd_data.sample import DepthKind
+from rgbd_data.threads import on_cores
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,8 @@ def detect_files(
     folder, pairs = (
         (source, find_pairs(source)) if source.is_dir() else (source.parent, [Pair(source, depth)])
     )
-    for pair in pairs:
+
+    def detect(pair: Pair) -> tuple[Path, Detections]:
         rgb, kind = read_rgb(pair.rgb), pair.depth_kind or depth_kind
         values = _read_depth(pair, kind, depth_scale, rgb)
         if values is None and estimator:
@@ -72,7 +74,10 @@ def detect_files(
                 focal_px = camera_for(camera, rgb).fx if camera else None
                 maps = stream_maps(detector, rgb, checked_depth(rgb, values, kind), kind, focal_px)
                 draw_maps(rgb, maps, name.with_name(name.name + MAPS_SUFFIX))
-        yield pair.rgb, found
+        return pair.rgb, found
+
+    # Matplotlib, which draws the explanations, is not made for threads.
+    yield from map(detect, pairs) if explain or len(pairs) == 1 else on_cores(detect, pairs)
 
 
 def find_pairs(folder: Path) -> list[Pair]:

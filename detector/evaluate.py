@@ -7,8 +7,7 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,27 +28,28 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 LOWEST_SCORE = 0.005
-_MOST_THREADS = 8  # more would wait for the interpreter
 
 
 def evaluate(detector: Detector, data: str | Path, split: str | None = None, input: Input = "rgbd") -> Scores:
     """Score `detector` on one split: by default `test`, else `val`, else the only one."""
-    from rgbd_data.threads import core_count, torch_threads
-
     dataset = Dataset(data)
     samples, _ = _read(dataset, split)
-    present = scored_classes(samples)
-    if unknown := sorted(present - set(detector.classes)):
-        if len(unknown) == len(present):
-            raise InputError(
-                f"{data}: the classes do not match: it labels {', '.join(unknown)}, "
-                f"but the detector knows {', '.join(detector.classes)}"
-            )
+    if unknown := unknown_classes(detector, scored_classes(samples), data):
         log.warning("The detector does not know these classes, which score 0: %s", ", ".join(unknown))
-    with torch_threads(_MOST_THREADS, core_count()) as pool:
-        found = detect_samples(detector, samples, input, pool)
-        progress = tqdm(found, total=len(samples), unit=" pictures", disable=None, leave=False)
-        return score_detections(samples, list(progress), dataset.classes)
+    found = detect_samples(detector, samples, input)
+    progress = tqdm(found, total=len(samples), unit=" pictures", disable=None, leave=False)
+    return score_detections(samples, list(progress), dataset.classes)
+
+
+def unknown_classes(detector: Detector, classes: Collection[str], data: str | Path) -> list[str]:
+    """Those of a dataset's `classes` that the detector cannot find. It is an error if that is all of them."""
+    unknown = sorted(set(classes) - set(detector.classes))
+    if unknown and len(unknown) == len(classes):
+        raise InputError(
+            f"{data}: the classes do not match: it labels {', '.join(unknown)}, "
+            f"but the detector knows {', '.join(detector.classes)}"
+        )
+    return unknown
 
 
 def evaluate_results(results: str | Path, data: str | Path, split: str | None = None) -> Scores:
@@ -64,11 +64,10 @@ def evaluate_results(results: str | Path, data: str | Path, split: str | None = 
     return score_detections(samples, found, dataset.classes)
 
 
-def detect_samples(
-    detector: Detector, samples: Sequence[Sample], input: Input, pool: Executor
-) -> Iterator[Detections]:
+def detect_samples(detector: Detector, samples: Sequence[Sample], input: Input) -> Iterator[Detections]:
     """All that `detector` finds in each sample, down to the lowest scores."""
     from rgbd_data.detector.batch import depth_from_relative, read_pair
+    from rgbd_data.threads import on_cores
 
     def detect(sample: Sample) -> Detections:
         rgb, depth = read_pair(sample, input == "rgbd" and detector.design.depth != "none")
@@ -78,7 +77,7 @@ def detect_samples(
             )
         return detector.find(rgb, depth, sample.depth_kind, sample.K[0] if sample.K else None, LOWEST_SCORE)
 
-    return pool.map(detect, samples)
+    return on_cores(detect, samples)
 
 
 def scored_classes(samples: Sequence[Sample]) -> set[str]:

@@ -23,8 +23,11 @@ MODELS = {
 _INVERSE_DEPTH_TYPES = ("dpt", "depth_anything")  # unless the checkpoint says that it is metric
 _DISTANCE_TYPES = ("depth_pro", "glpn", "zoedepth")
 _NEAREST_M = 0.1  # keeps a metric model's stray zero from taking the whole inverse range
-# On a CPU, more than one picture would only spill out of the cache.
-BATCHES = {"cpu": 1, "cuda": 16}
+
+
+def batch_size(device: str) -> int:
+    """On a CPU, more than one picture would only spill out of the cache."""
+    return 1 if device == "cpu" else 16
 
 
 def locate_model(model: str) -> Path:
@@ -59,7 +62,7 @@ class DepthEstimator:
         self._model = model
         self._device = device = torch_device(device)
         self._network = FastNetwork(network, device)
-        self.batch_size = BATCHES[device.partition(":")[0]]
+        self.batch_size = batch_size(device)
 
     def __call__(self, rgbs: Sequence[np.ndarray]) -> list[np.ndarray]:
         inputs = self._prepare(rgbs) if rgbs else []

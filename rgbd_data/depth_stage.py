@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from rgbd_data.cluster import Cluster, connected
-from rgbd_data.depth import BATCHES, DepthEstimator, locate_model, model_digest
+from rgbd_data.depth import DepthEstimator, batch_size, locate_model, model_digest
 from rgbd_data.errors import InputError
 from rgbd_data.files import cache_folder, replacing
 from rgbd_data.images import encode_depth
@@ -41,7 +41,7 @@ class DepthStage:
         self._device = cluster.device(device) if cluster else torch_device(device)
         self._estimate = _Estimate(self._folder, "cpu" if cluster else self._device)
         on_cpu = self._device == "cpu"
-        self.batch_size = BATCHES["cpu" if on_cpu else "cuda"]
+        self.batch_size = batch_size(self._device)
         cores, gpus = (cluster.cores, cluster.gpus) if cluster else (core_count(), 1)
         self.at_once = cores if on_cpu else min(cores, _AT_ONCE_ON_A_GPU * gpus)
         self.computed = 0  # batches so far that were not all in the cache

@@ -37,9 +37,11 @@ def open_picture(path: Path, data: bytes | None = None) -> Iterator[Image.Image]
         raise InputError(f"{path}: cannot be read as a picture: {cause}") from error
 
 
-def read_rgb(path: Path, data: bytes | None = None) -> np.ndarray:
-    """A photo, turned upright by its EXIF orientation."""
+def read_rgb(path: Path, data: bytes | None = None, least_side: int | None = None) -> np.ndarray:
+    """A photo, turned upright by its EXIF orientation. A JPEG may shrink to `least_side`, to save time."""
     with open_picture(path, data) as picture:
+        if least_side:
+            picture.draft(None, (least_side, least_side))
         ImageOps.exif_transpose(picture, in_place=True)
         if picture.mode.startswith("I;16"):  # Pillow would clip these at 255
             return cv2.cvtColor((np.asarray(picture) >> 8).astype(np.uint8), cv2.COLOR_GRAY2RGB)

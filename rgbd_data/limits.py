@@ -9,6 +9,7 @@ MAX_PIXELS = 170_000_000  # Pillow refuses a little above this
 MAX_FACES = 5_000_000
 MAX_CAD_BYTES = 1500 * MB  # of a file, of one that it names, and of a 3MF once unpacked
 MAX_JSON_BYTES = 1000 * MB
+MAX_MATLAB_BYTES = 1000 * MB  # once unpacked; not of NYU's frames, which are read one at a time
 MAX_SPLIT_BYTES = 100_000 * MB  # a million samples of 50 parts each
 MAX_JSON_RECORD_BYTES = 100 * MB  # in a COCO file, which is read as a stream and may have any size
 MAX_TEXT_BYTES = 100 * MB  # XML annotations and lists

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import pycocotools.mask
-
+from rgbd_data.masks import mask_area
 from rgbd_data.sample import Box, Instance, Pose, Sample
 
 FORMAT = 1
@@ -34,7 +33,7 @@ def annotation_record(instance: Instance, image_id: int, category_ids: Mapping[s
         "image_id": image_id,
         "category_id": category_ids[instance.label],
         "bbox": bbox,
-        "area": int(pycocotools.mask.area(instance.mask)) if instance.mask else round(bbox[2] * bbox[3], 3),
+        "area": mask_area(instance.mask) if instance.mask else round(bbox[2] * bbox[3], 3),
         "iscrowd": int(instance.crowd),
         "segmentation": instance.mask,
         "bbox_amodal": instance.amodal_box_xyxy and _xywh(instance.amodal_box_xyxy),

@@ -4,13 +4,16 @@ A small network's operations are too short to spread well over cores. Whole pict
 thread, keep all cores busy.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import torch
 
 from rgbd_data.machine import usable_cores
+from rgbd_data.parallel import R, T, in_order
+
+_MOST_THREADS = 8  # more would wait for the interpreter
 
 
 def core_count() -> int:
@@ -29,3 +32,9 @@ def torch_threads(workers: int, cores: int) -> Iterator[ThreadPoolExecutor]:
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(before)
+
+
+def on_cores(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map`, in order, for a function that runs a network."""
+    with torch_threads(_MOST_THREADS, core_count()) as pool:
+        yield from in_order((pool.submit(function, item) for item in items), 2 * _MOST_THREADS)

@@ -7,6 +7,7 @@ import numpy as np
 import pycocotools.mask
 
 from rgbd_data.camera import Camera
+from rgbd_data.masks import as_text
 from rgbd_data.sample import Box, Instance, Pose, Rle
 from rgbd_data.synth.cad.part import Part
 from rgbd_data.synth.composing import Composition
@@ -25,9 +26,8 @@ def read_labels(frame: Frame, composition: Composition, camera: Camera) -> list[
         seen, whole, visible_box = _run_lengths(frame.owner, frame.silhouettes[body // 32], body, box)
         if len(seen) == 1:
             continue
-        rotation = composition.movable["rotation"][body].round(
-            12
-        )  # a CAD origin may lie kilometres from the part
+        # Many digits, as a CAD origin may lie kilometres from the part.
+        rotation = composition.movable["rotation"][body].round(12)
         position = composition.movable["position"][body]
         t = position - rotation @ part.centre_mm
         instance = Instance(
@@ -98,8 +98,7 @@ def _outline_bounds(
 
 
 def _compress(counts: np.ndarray, size: tuple[int, ...]) -> Rle:
-    rle = pycocotools.mask.frPyObjects({"size": list(size), "counts": counts.tolist()}, *size)
-    return {"size": list(size), "counts": rle["counts"].decode()}
+    return as_text(pycocotools.mask.frPyObjects({"size": list(size), "counts": counts.tolist()}, *size))
 
 
 @numba.njit(cache=True, nogil=True)
@@ -145,9 +144,7 @@ def _run_lengths(
             for mask in range(2):
                 if (now ^ was) >> mask & 1:
                     if counts[mask] > 1 and flips[mask, counts[mask] - 1] == x * height + y:
-                        counts[mask] -= (
-                            1  # the run goes on from the foot of one column to the head of the next
-                        )
+                        counts[mask] -= 1  # the run goes on from one column's foot to the next one's head
                     else:
                         flips[mask, counts[mask]] = x * height + y
                         counts[mask] += 1

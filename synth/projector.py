@@ -42,9 +42,8 @@ def project(
     It takes no notice of what the background holds at that place; placement does.
     """
     dropped = settings.placement == "heap"
-    rest = rng.choices(piece.rests, list(piece.part.rest_probability) if dropped else piece.set_down_chances)[
-        0
-    ]
+    chances = list(piece.part.rest_probability) if dropped else piece.set_down_chances
+    (rest,) = rng.choices(piece.rests, chances)
     azimuth, roll, pitch, yaw = (
         math.radians(rng.uniform(*span))
         for span in (settings.azimuth, settings.roll, settings.pitch, settings.yaw)

@@ -1,7 +1,6 @@
 """The generator's run: check, make, record, finish."""
 
 import logging
-import shutil
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -12,9 +11,9 @@ from typing import Any
 from tqdm import tqdm
 
 from rgbd_data.cluster import Cluster, connected
+from rgbd_data.copying import copy_models
 from rgbd_data.dataset import Dataset
 from rgbd_data.errors import InputError
-from rgbd_data.files import replacing
 from rgbd_data.machine import usable_cores
 from rgbd_data.sheet import write_contact_sheet
 from rgbd_data.synth.cad import Part, load_parts
@@ -79,10 +78,7 @@ def generate(
         before = writer.count
         if before < n:
             _fill(writer, job, n, workers, cluster)
-        for part in job.parts:
-            target = out / "models" / f"{part.model}.ply"
-            with part.mesh_file.open("rb") as mesh, replacing(target) as file:
-                shutil.copyfileobj(mesh, file)
+        copy_models({part.model: part.mesh_file for part in job.parts}, out)
         sheet = out / "contact-sheet.jpg"
         write_contact_sheet(writer.first("train", _SHEET_SAMPLES), job.classes, sheet)
         dataset = writer.finish(SPLITS)

@@ -78,9 +78,8 @@ class Frame:
     rgb: np.ndarray  # uint8 sRGB
     inverse_depth: np.ndarray  # float32, 1 / z; 0 where unknown
     owner: np.ndarray  # int16: the body that shows, or -1
-    silhouettes: (
-        np.ndarray
-    )  # (words, H, W) uint32: bit i % 32 of word i // 32 is labelled body i, hidden or not
+    # (words, H, W) uint32: bit i % 32 of word i // 32 is labelled body i, hidden or not.
+    silhouettes: np.ndarray
 
 
 def scaled(bodies: np.ndarray, factor: float) -> np.ndarray:

@@ -20,7 +20,7 @@ import json, resource, sys, psutil
 from pathlib import Path
 from rgbd_data import files, images
 from rgbd_data.errors import InputError
-from rgbd_data.formats import json_stream, scaled_depth, source, xml_file
+from rgbd_data.formats import json_stream, scaled_depth, source, sunrgbd, xml_file
 from rgbd_data.synth.cad import load_parts, prepare
 
 readers = {
@@ -28,6 +28,7 @@ readers = {
     ".jpg": images.read_rgb,
     ".npy": lambda path: scaled_depth.read_depth_mm(path, 1, 1, 1),
     ".xml": xml_file.read_annotation,
+    ".mat": sunrgbd.read_matlab,
     ".txt": source.text_lines,
     ".coco": lambda path: list(json_stream.list_items(path)),
 } | dict.fromkeys([".json", ".yaml", ".toml"], files.read_document)
@@ -82,6 +83,11 @@ def repeated(path):
     scene.export(path)
 
 
+def matlab(path):
+    variable = zlib.compress(bytes(limits.MAX_MATLAB_BYTES // 100), 1)
+    path.write_bytes(b"\0\1IM".rjust(128) + (struct.pack("<II", 15, len(variable)) + variable) * 101)
+
+
 def laughs(form):
     return text(
         "a0: &a0 {x: 1}\n" + "".join(f"a{i + 1}: &a{i + 1} {form % ((f'*a{i}',) * 2)}\n" for i in range(40))
@@ -95,6 +101,7 @@ FILES = {
     "depth.npy": lambda path: np.lib.format.open_memmap(path, "w+", np.float32, (30_000, 30_000)),
     "labels.json": sparse(limits.MAX_JSON_BYTES + 1),
     "endless.coco": sparse(4 * 10**9, b'{"images": ["'),
+    "lists.mat": matlab,
     "labels.xml": sparse(limits.MAX_TEXT_BYTES + 1),
     "labels.txt": sparse(limits.MAX_TEXT_BYTES + 1),
     "settings.toml": sparse(limits.MAX_SETTINGS_BYTES + 1),

@@ -15,10 +15,10 @@ from rgbd_data.audit.depth_png import read_stored_depth
 from rgbd_data.audit.findings import Finding
 from rgbd_data.audit.labels import file_fault
 from rgbd_data.audit.parts import Parts
+from rgbd_data.duplicates import fingerprint
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import Frame
 from rgbd_data.images import open_picture, read_rgb
-from rgbd_data.outdoor.duplicates import fingerprint
 from rgbd_data.parallel import threaded
 from rgbd_data.sample import Sample
 

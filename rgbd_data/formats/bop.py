@@ -23,6 +23,7 @@ from rgbd_data.formats.photos import Frame, ScaledSample, folded, whole_pixels
 from rgbd_data.formats.source import Contents, Source, entries, split_named
 from rgbd_data.formats.target import Target, copy_photo, stem, write_bytes, write_text
 from rgbd_data.images import PHOTO_SUFFIXES, open_picture
+from rgbd_data.masks import encode_mask, mask_area, mask_box
 from rgbd_data.parallel import chunks, threaded
 from rgbd_data.records import Record
 from rgbd_data.sample import Box, Instance, Pose, Rle, Sample
@@ -192,7 +193,7 @@ def _instance(
     elif "bbox_obj" in info and (amodal := _from_bop(_numbers(info, "bbox_obj", 4))):
         instance.amodal_box_xyxy = whole_pixels(amodal, *size)
     stated = _numbers(info, "visib_fract", 1)[0] if "visib_fract" in info else None
-    measured = _area(seen) / max(_area(whole), _area(seen)) if seen and whole else None
+    measured = mask_area(seen) / max(mask_area(whole), mask_area(seen)) if seen and whole else None
     instance.visible_fraction = stated if measured is None else round(measured, 4)
     fraction = measured if stated is None else stated  # BOP's counts the pixels beyond the picture too
     instance.crowd = fraction is not None and fraction < MIN_VISIBLE_FRACTION
@@ -220,18 +221,11 @@ def _mask(path: Path, size: tuple[int, int]) -> Rle:
     with open_picture(path) as picture:
         if picture.size != size:
             raise InputError(f"{path} has another size than its photo")
-        pixels = np.asarray(picture.convert("L"))
-    mask = pycocotools.mask.encode(cv2.transpose((pixels > 0).view(np.uint8)).T)
-    return {"size": mask["size"], "counts": mask["counts"].decode()}
+        return encode_mask(np.asarray(picture.convert("L")))
 
 
 def _mask_box(mask: Rle) -> Box | None:
-    x, y, width, height = pycocotools.mask.toBbox(mask).tolist()
-    return (x, y, x + width, y + height) if width else None
-
-
-def _area(mask: Rle) -> int:
-    return int(pycocotools.mask.area(mask))
+    return box if any(box := mask_box(mask)) else None
 
 
 @dataclass
@@ -330,7 +324,7 @@ def _info(instance: Instance, sample: Sample, mesh: "Mesh", R: np.ndarray, t: np
         whole = box if box and beyond else whole
     info: Record = {"bbox_obj": _to_bop(whole), "bbox_visib": _to_bop(whole_pixels(instance.box_xyxy, *size))}
     if instance.mask and instance.amodal_mask:
-        visible, count = _area(instance.mask), _area(instance.amodal_mask) + beyond
+        visible, count = mask_area(instance.mask), mask_area(instance.amodal_mask) + beyond
         return info | {
             "px_count_all": count,
             "px_count_visib": visible,

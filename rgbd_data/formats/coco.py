@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pycocotools.mask
 
 from rgbd_data.errors import InputError
 from rgbd_data.formats.json_stream import list_items
 from rgbd_data.formats.photos import Frame, PhotoFinder, extent
 from rgbd_data.formats.source import Contents, Source, split_named
+from rgbd_data.masks import as_text, encode_mask
 from rgbd_data.records import Record
 from rgbd_data.sample import CREDIT_KEYS, Instance, Rle, Sample
 
@@ -145,11 +145,8 @@ def _instance(record: Record, file: _File, frame: Frame, stored: bool) -> Instan
     if stored:
         box = frame.upright_box(box)
         if mask:
-            mask = pycocotools.mask.encode(
-                np.asfortranarray(frame.upright_pixels(pycocotools.mask.decode(mask)))
-            )
-    if mask and isinstance(mask["counts"], bytes):
-        mask["counts"] = mask["counts"].decode()
+            mask = encode_mask(frame.upright_pixels(pycocotools.mask.decode(mask)))
+    mask = mask and as_text(mask)
     crowd = any(int(record.get(key) or 0) for key in ("iscrowd", "ignore"))
     return Instance(label, box, crowd, mask, extra={"source_id": record["id"]} if "id" in record else {})
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import cv2
 import h5py
 import numpy as np
-import pycocotools.mask
 
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import EmbeddedSample
 from rgbd_data.formats.source import Contents, Source
 from rgbd_data.formats.sunrgbd import CLASSES, find_release_file, read_matlab
+from rgbd_data.masks import encode_mask, mask_box
 from rgbd_data.sample import Instance, Sample
 
 # The number of each of the 19 classes among the release's 894.
@@ -86,8 +86,6 @@ def _instances(labels: np.ndarray, numbers: np.ndarray) -> list[Instance]:
     for label, name in _LABELS.items():
         of_class = labels == label
         for number in np.unique(numbers[of_class]):
-            mask = pycocotools.mask.encode(np.asfortranarray(of_class & (numbers == number), np.uint8))
-            x, y, width, height = pycocotools.mask.toBbox(mask).tolist()
-            mask["counts"] = mask["counts"].decode()
-            instances.append(Instance(name, (x, y, x + width, y + height), mask=mask))
+            mask = encode_mask(of_class & (numbers == number))
+            instances.append(Instance(name, mask_box(mask), mask=mask))
     return instances

@@ -1,18 +1,22 @@
 """SUN RGB-D: the release's frame folders, the toolbox's `allsplit.mat`, and 2D boxes of the 19 classes."""
 
+import io
 import logging
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.io
+from zlib_ng import zlib_ng
 
 from rgbd_data.errors import InputError
 from rgbd_data.files import find_files, read_document
 from rgbd_data.formats.photos import Frame, extent
 from rgbd_data.formats.source import Contents, Source, text_lines
 from rgbd_data.images import read_depth
+from rgbd_data.limits import MAX_MATLAB_BYTES, MB, read_at_most
 from rgbd_data.sample import Box, Instance, Sample
 
 log = logging.getLogger(__name__)
@@ -42,10 +46,26 @@ def find_release_file(source: Source, name: str) -> Path | None:
 
 def read_matlab(path: Path, *names: str) -> list[Any]:
     try:
+        _check_unpacked_size(path)
         variables = scipy.io.loadmat(path, variable_names=names, simplify_cells=True)
         return [variables[name] for name in names]
+    except InputError:
+        raise
     except Exception as error:  # SciPy raises many kinds for a cut file
         raise InputError(f"{path}: is cut short, or does not hold {' and '.join(names)}: {error}") from error
+
+
+def _check_unpacked_size(path: Path) -> None:
+    """After 128 bytes come the variables, each with its type and length. Those of type 15 are deflated."""
+    data, unpacked = io.BytesIO(read_at_most(path, MAX_MATLAB_BYTES)), 0
+    order = ">" if data.read(128).endswith(b"MI") else "<"
+    while len(tag := data.read(8)) == 8:
+        kind, length = struct.unpack(f"{order}II", tag)
+        packed, inflater = data.read(length), zlib_ng.decompressobj()
+        for start in range(0, len(packed) if kind == 15 else 0, 1 << 14):
+            unpacked += len(inflater.decompress(packed[start : start + (1 << 14)]))
+            if unpacked > MAX_MATLAB_BYTES:
+                raise InputError(f"{path}: unpacks to over {MAX_MATLAB_BYTES // MB:,} MB, which is the limit")
 
 
 def read(source: Source) -> Contents:

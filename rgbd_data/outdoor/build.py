@@ -153,9 +153,8 @@ def _earlier_recipe(out: Path) -> Record:
 def _workers(download: bool, mirror: str | None) -> Iterator[tuple[Executor, Downloader | None]]:
     with ExitStack() as stack:
         pool = ThreadPoolExecutor(CONNECTIONS if download else usable_cores())
-        stack.callback(
-            pool.shutdown, cancel_futures=True
-        )  # after the downloader, whose closing ends its jobs
+        # This comes after the downloader's closing, which ends its jobs.
+        stack.callback(pool.shutdown, cancel_futures=True)
         try:
             yield pool, stack.enter_context(Downloader(mirror)) if download else None
         except Unreachable as error:

@@ -122,9 +122,8 @@ def rows(path: Path, columns: Sequence[str], ids: Container[str] | None) -> Iter
         places = [header.index(name) if name in header else -1 for name in ("ImageID", *columns)]
         lines: Iterator[str] = file
         if ids is not None and places[0] == 0 and "Title" not in header:  # a title may span lines
-            lines = (
-                line for line in file if line.partition(",")[0].strip('" ') in ids
-            )  # before the slow parse
+            # Dropping lines is far quicker than parsing them.
+            lines = (line for line in file if line.partition(",")[0].strip('" ') in ids)
         padding = [""] * len(header)
         try:
             for row in csv.reader(lines):

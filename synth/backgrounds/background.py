@@ -30,9 +30,7 @@ class Background:
     up: np.ndarray  # (3,)
     lights: np.ndarray
     scenery: np.ndarray  # BODY records
-    cut_backdrop: Callable[[float], Backdrop] | None = (
-        None  # at full size and a `scale`; costly, so done last
-    )
+    cut_backdrop: Callable[[float], Backdrop] | None = None  # at full size and a `scale`; it is costly
     scale: float = 1
     metric: bool = True  # False where depth was estimated from a photo
 

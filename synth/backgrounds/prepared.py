@@ -15,13 +15,14 @@ from rgbd_data.camera import Camera
 from rgbd_data.depth import DepthEstimator, locate_model, model_digest
 from rgbd_data.errors import InputError
 from rgbd_data.files import cache_folder, file_hash, replacing
+from rgbd_data.formats.photos import Frame
 from rgbd_data.images import encode_depth, encode_jpeg, read_depth, read_rgb
 from rgbd_data.pairing import pair_pictures
-from rgbd_data.parallel import threaded
+from rgbd_data.parallel import chunks, threaded
 from rgbd_data.synth.backgrounds.supports import find_supports
 
 log = logging.getLogger(__name__)
-_VERSION = 1
+_VERSION = 2
 _OVERSIZE = 1.5  # a stored picture covers the output this many times, which leaves room to crop
 _PHOTO_DEPTH_RATIO = 6  # a photo's farthest point is taken to be this many times as far as its nearest
 
@@ -81,10 +82,12 @@ def prepare_backgrounds(folder: Path, camera: Camera, depth_model: str, device: 
     stored = threaded(lambda frame: _store_frame(*frame, camera), frames, step=1)
     list(tqdm(stored, "Finding surfaces", len(frames), unit="frame", leave=False, disable=not frames))
     if model and (photos := [entry for entry, depth in new if not depth]):
+        from rgbd_data.threads import on_cores
+
         estimate = DepthEstimator(model, device)
-        for entry in tqdm(photos, "Estimating depth", unit="photo", leave=False):
-            rgb = _shrunk(read_rgb(entry.source), camera)
-            _store(entry, rgb, estimate([rgb])[0])
+        batches = list(chunks(photos, estimate.batch_size))
+        done = on_cores(lambda batch: _store_photos(batch, estimate, camera), batches)
+        list(tqdm(done, "Estimating depth", len(batches), unit_scale=estimate.batch_size, leave=False))
     return [entry for entry, _ in distinct]
 
 
@@ -108,16 +111,22 @@ def with_supports(pictures: list[Prepared], folder: Path) -> list[Prepared]:
 
 
 def _store_frame(entry: Prepared, depth_path: Path, camera: Camera) -> None:
-    rgb, depth = read_rgb(entry.source), read_depth(depth_path)
-    (height, width), (rows, columns) = rgb.shape[:2], depth.shape
+    depth = read_depth(depth_path)
+    (width, height), (rows, columns) = Frame.read(entry.source).size, depth.shape
     if abs(width * rows / (height * columns) - 1) > 0.01:
         raise InputError(
             f"{depth_path}: is {columns} x {rows}, but {entry.source.name} is {width} x {height}; "
             "save the depth aligned to the colour picture"
         )
-    rgb = _shrunk(rgb, camera)
+    rgb = _read_shrunk(entry.source, camera)
     depth = np.where(depth == 65535, 0, depth)  # some cameras mark a missing reading so
     _store(entry, rgb, cv2.resize(depth, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT))
+
+
+def _store_photos(entries: list[Prepared], estimate: DepthEstimator, camera: Camera) -> None:
+    rgbs = [_read_shrunk(entry.source, camera) for entry in entries]
+    for entry, rgb, depth in zip(entries, rgbs, estimate(rgbs), strict=True):
+        _store(entry, rgb, depth)
 
 
 def _store(entry: Prepared, rgb: np.ndarray, depth: np.ndarray) -> None:
@@ -132,9 +141,11 @@ def _store(entry: Prepared, rgb: np.ndarray, depth: np.ndarray) -> None:
         file.write(safetensors.numpy.save(arrays | {"planes": planes}))
 
 
-def _shrunk(rgb: np.ndarray, camera: Camera) -> np.ndarray:
-    scale = _OVERSIZE * max(camera.width / rgb.shape[1], camera.height / rgb.shape[0])
-    return rgb if scale >= 1 else cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+def _read_shrunk(path: Path, camera: Camera) -> np.ndarray:
+    width, height = Frame.read(path).size
+    scale = min(_OVERSIZE * max(camera.width / width, camera.height / height), 1)
+    size = round(width * scale), round(height * scale)
+    return cv2.resize(read_rgb(path, least_side=min(size)), size, interpolation=cv2.INTER_AREA)
 
 
 def _inverse(depth: np.ndarray, metric: bool) -> np.ndarray:

@@ -8,6 +8,7 @@ shift of estimated depth, so no intrinsics are needed.
 import math
 
 import cv2
+import numba
 import numpy as np
 
 from rgbd_data.camera import Camera
@@ -27,20 +28,22 @@ def find_supports(inverse_depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     height, width = inverse_depth.shape
     camera = Camera.from_field_of_view(_USUAL_FIELD_OF_VIEW, width, height)
     support = np.full((height, width), -1, np.int8)
-    if not inverse_depth.any():
-        return support, np.zeros((0, 3))
-    tolerance = _TOLERANCE * float(np.median(inverse_depth[inverse_depth > 0]))
     step = max(round(max(width, height) / _WORKING_PX), 1)
-    found = _level(_planes(inverse_depth[::step, ::step], step, camera, tolerance), camera)
+    coarse = inverse_depth[::step, ::step]
+    if not coarse.any():
+        return support, np.zeros((0, 3))
+    tolerance = _TOLERANCE * float(np.median(coarse[coarse > 0]))
+    found = _level(_planes(coarse, step, camera, tolerance), camera)
 
-    v, u = np.ogrid[:height, :width]
+    v, u = (axis.astype(np.float32) for axis in np.ogrid[:height, :width])
     brush = np.ones((2 * step + 1,) * 2, np.uint8)
     for k, (plane, region) in enumerate(found):
         grown = cv2.dilate(region.astype(np.uint8), np.ones((5, 5), np.uint8))
-        near = grown.repeat(step, 0).repeat(step, 1)[:height, :width] > 0
-        fitted = plane[0] * u + plane[1] * v + plane[2]
-        on_plane = near & (np.abs(fitted - inverse_depth) < tolerance) & (inverse_depth > 0)
-        whole = cv2.morphologyEx(on_plane.astype(np.uint8), cv2.MORPH_CLOSE, brush)  # over specks and holes
+        near = cv2.resize(grown, None, fx=step, fy=step, interpolation=cv2.INTER_NEAREST)[:height, :width] > 0
+        a, b, c = plane.tolist()
+        fitted = a * u + (b * v + c)
+        on_plane = near & (cv2.absdiff(fitted, inverse_depth) < tolerance) & (inverse_depth > 0)
+        whole = cv2.morphologyEx(on_plane.view(np.uint8), cv2.MORPH_CLOSE, brush)  # over specks and holes
         support[(cv2.morphologyEx(whole, cv2.MORPH_OPEN, brush) > 0) & (support < 0) & (fitted > 0)] = k
     return support, np.array([plane for plane, _ in found]).reshape(-1, 3)
 
@@ -61,26 +64,41 @@ def _planes(
     smooth = cv2.blur(w, (3, 3)) / np.maximum(cv2.blur(known, (3, 3)), 1e-6)
     a, b = (cv2.Sobel(smooth, cv2.CV_64F, *axis, ksize=5) / (128 * step) for axis in ((1, 0), (0, 1)))
     local = np.dstack([a, b, smooth - a * u - b * v]).reshape(-1, 3)
-    pixels, values = np.dstack([u, v, np.ones_like(u)]).reshape(-1, 3).astype(float), w.ravel()
-    normals = plane_normals(local, camera)[0]
+    values = w.ravel()
+    points = np.column_stack([u.ravel(), v.ravel(), np.ones(w.size), values, plane_normals(local, camera)[0]])
 
     def fits(planes: np.ndarray, among: np.ndarray) -> np.ndarray:
-        close = np.abs(planes @ pixels[among].T - values[among]) < tolerance
-        return close & (plane_normals(planes, camera)[0] @ normals[among].T > _ALIKE)
+        return _fits(planes, plane_normals(planes, camera)[0], points, among, tolerance)
 
     rng, free = np.random.default_rng(0), np.flatnonzero(values > 0)
     found: list[tuple[np.ndarray, np.ndarray]] = []
     while len(found) < _MOST_PLANES and len(free) > max(_SMALLEST_SHARE * w.size, 3):
         guesses = local[rng.choice(free, _GUESSES)]
-        plane = guesses[fits(guesses, free[::4]).sum(axis=1).argmax()]
+        plane = guesses[fits(guesses, free[::4].copy()).sum(axis=1).argmax()]
         for _ in range(4):
-            inliers = free[fits(plane, free)]
-            plane = np.linalg.lstsq(pixels[inliers], values[inliers])[0]
-        if len(inliers) < _SMALLEST_SHARE * w.size:
+            (inside,) = fits(plane[None], free)
+            rows = points.take(free[inside], axis=0)
+            moments = rows.T @ rows
+            plane = np.linalg.lstsq(moments[:3, :3], moments[:3, 3])[0]
+        if len(rows) < _SMALLEST_SHARE * w.size:
             break
-        found.append((plane, np.bincount(inliers, minlength=w.size).reshape(w.shape) > 0))
-        free = np.setdiff1d(free, inliers, assume_unique=True)
+        found.append((plane, np.bincount(free[inside], minlength=w.size).reshape(w.shape) > 0))
+        free = free[~inside]
     return found
+
+
+@numba.njit(cache=True, nogil=True)
+def _fits(
+    planes: np.ndarray, normals: np.ndarray, points: np.ndarray, among: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """Whether each plane holds each of the `points` at `among`. Their rows are u, v, 1, w and a normal."""
+    result = np.empty((len(planes), len(among)), np.bool_)
+    for k in range(len(planes)):
+        (a, b, c), (x, y, z) = planes[k], normals[k]
+        for i, at in enumerate(among):
+            close = abs(a * points[at, 0] + b * points[at, 1] + c - points[at, 3]) < tolerance
+            result[k, i] = close & (x * points[at, 4] + y * points[at, 5] + z * points[at, 6] > _ALIKE)
+    return result
 
 
 def _level(found: list[tuple[np.ndarray, np.ndarray]], camera: Camera) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -134,9 +134,14 @@ def _load_scene(source: Source, kind: str, model: Model, side_files: _SideFiles)
         return trimesh.load_scene(io.BytesIO(data), file_type=kind, resolver=side_files, process=False)
 
 
+def _is_binary_stl(data: bytes, kind: str) -> bool:
+    """Its count of faces has a zero byte, which text never has. Both kinds may start with `solid`."""
+    return kind == "stl" and b"\0" in data[80:84]
+
+
 def _stated_faces(data: bytes, kind: str) -> int:
     """As many as can be told with no parsing. The formats that repeat meshes are counted once loaded."""
-    if kind == "stl" and b"\0" in data[80:84]:
+    if _is_binary_stl(data, kind):
         return (len(data) - 84) // 50
     if kind == "dae":
         return data.count(b"<") // 2
@@ -149,7 +154,7 @@ def _mend(data: bytes, kind: str, model: Model) -> bytes:
     """The file as trimesh reads it best. Raises ValueError for faults that it would pass over."""
     if kind == "dae":
         return _mend_collada(data, model)
-    if kind == "stl" and b"\0" in data[80:84]:
+    if _is_binary_stl(data, kind):
         faces = int.from_bytes(data[80:84], "little")
         if len(data) < 84 + 50 * faces:
             raise ValueError(

@@ -91,8 +91,7 @@ class Critic(nn.Module):
 
     def forward(self, composite: Tensor) -> Tensor:
         background, opacity, paint = composite.split((6, 1, 3), 1)
-        seam = (
-            paint - opacity * background[:, 3:]
-        )  # what the part changes: nothing, if it lies level on a support
+        # What the part changes: nothing, if it lies level on a support.
+        seam = paint - opacity * background[:, 3:]
         composite = torch.cat([background, opacity, _SEAM_GAIN * seam], 1)
         return self.layers(composite.contiguous(memory_format=torch.channels_last)).mean((1, 2, 3))

@@ -114,9 +114,8 @@ def train_adversarially(
             batch = examples.batch(_ADVERSARIAL_BATCH)
             with torch.no_grad():
                 p, _ = generator(*batch.inputs(), stages=stage + 1)
-                p[::2] *= torch.rand(
-                    len(p) // 2, 1
-                )  # half-corrected fakes keep plain faults in the critic's view
+                # Half-corrected fakes keep plain faults in the critic's view.
+                p[::2] *= torch.rand(len(p) // 2, 1)
                 real, fake = batch.composites(p)
             _descend(critic_optimiser, critic_loss(critic, real, fake))
         if stage or step >= steps // 2:  # a new critic has nothing to teach yet

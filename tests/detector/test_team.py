@@ -38,7 +38,7 @@ def test_two_processes_killed_and_resumed_learn_the_very_same_weights_as_one(cli
     assert "resuming at step" in done.stderr and done.stdout.count("Wrote") == 1, done.stderr
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("rgbd_data.detector.train.core_count", lambda: 2)  # one thread a shard, as there
+        patch.setattr("rgbd_data.detector.session.core_count", lambda: 2)  # one thread a shard, as there
         cli(*words, tmp_path / "one")
     one, two = (read_tensors(tmp_path / name / "best.safetensors")[0] for name in ("one", "two"))
     torch.testing.assert_close(two, one, atol=0, rtol=0)

@@ -7,7 +7,7 @@ import time
 import pytest
 import torch
 
-from rgbd_data.detector import learner, train
+from rgbd_data.detector import learner, session, train
 from rgbd_data.detector.checkpoint import Checkpoint, read_tensors
 from rgbd_data.detector.corpus import Corpus
 from rgbd_data.detector.detect import Detector
@@ -26,7 +26,7 @@ def small_set(make_set):
 @pytest.fixture
 def quick(monkeypatch):
     """No validation before the end."""
-    monkeypatch.setattr(train, "VALIDATE_AT", ())
+    monkeypatch.setattr(session, "VALIDATE_AT", ())
 
 
 def test_one_checkpoint_finds_the_objects_with_and_without_depth(weights, toy_set):
@@ -98,7 +98,8 @@ def test_the_schedule_fits_itself_to_a_time_budget(small_set, tmp_path, monkeypa
         return step(self, shards, progress, pool)
 
     monkeypatch.setattr(learner.Learner, "step", slow_step)
-    monkeypatch.setattr(train, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
+    for module in (train, session):
+        monkeypatch.setattr(module, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
     run = train.train_detector([small_set.root], tmp_path, options(minutes=2))
     assert (run.steps, run.minutes) == (40, 2)
     assert rates[-1] < max(rates) / 10 and rates[0] < max(rates) / 10

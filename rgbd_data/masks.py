@@ -1,0 +1,29 @@
+"""Masks as compressed COCO run lengths."""
+
+import cv2
+import numpy as np
+import pycocotools.mask
+
+from rgbd_data.sample import Box, Rle
+
+
+def encode_mask(pixels: np.ndarray) -> Rle:
+    """`pixels` is (H, W), and not 0 inside the mask."""
+    inside = np.ascontiguousarray(pixels != 0).view(np.uint8)
+    return as_text(pycocotools.mask.encode(cv2.transpose(inside).T))  # faster than NumPy's change of order
+
+
+def as_text(mask: Rle) -> Rle:
+    """One of pycocotools' masks, fit for JSON."""
+    counts = mask["counts"]
+    return {"size": list(mask["size"]), "counts": counts.decode() if isinstance(counts, bytes) else counts}
+
+
+def mask_box(mask: Rle) -> Box:
+    """All 0 for an empty mask."""
+    x, y, width, height = pycocotools.mask.toBbox(mask).tolist()
+    return x, y, x + width, y + height
+
+
+def mask_area(mask: Rle) -> int:
+    return int(pycocotools.mask.area(mask))
