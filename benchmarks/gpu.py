@@ -3,17 +3,15 @@
     python benchmarks/gpu.py
     python benchmarks/gpu.py --device cpu --share 0.01    # tries the script itself
 
-Each generator figure is a whole command with its files written, after a short run that fills the caches. The
-steady rate leaves out the time of a second short run. All networks but ST-GAN have random weights, which cost
-the same time as trained ones. Needs the `dev` extra.
+Each generator figure is a whole command with its files written, after a short run that fills the caches.
+All networks but ST-GAN have random weights, which cost the same time as trained ones. Needs the `dev` extra,
+and 15 GB of temporary files.
 """
 
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
@@ -21,27 +19,18 @@ import detector_speed
 import torch
 from commands import rgbd_data, trained
 from depth import save_random_dpt_hybrid
+from generator_run import watch
 
 from rgbd_data.machine import usable_cores
 
 ROOT = Path(__file__).parents[1]
-
-
-def seconds(out: Path, n: int, *options: object) -> float:
-    shutil.rmtree(out, ignore_errors=True)
-    started = time.perf_counter()
-    rgbd_data("synth", "--cad", ROOT / "models", "--n", n, "--out", out, *options)
-    return time.perf_counter() - started
+TESTS = "tests/synth/test_render.py", "tests/synth/test_run.py", "tests/test_depth.py", "tests/detector"
 
 
 def time_recipe(name: str, out: Path, n: int, *options: object) -> None:
-    few = max(n // 100, 1)
-    seconds(out, few, *options)
-    short, whole = seconds(out, few, *options), seconds(out, n, *options)
-    print(
-        f"{name}: {n:,} samples in {whole:.1f} s; steadily {(n - few) / (whole - short):,.1f} a second",
-        flush=True,
-    )
+    options = "--cad", ROOT / "models", *options
+    rgbd_data("synth", "--n", 1, "--out", f"{out}-warm-up", *options)
+    print(f"{name}: {watch(out, n, *options)}", flush=True)
 
 
 @click.command(help=__doc__)
@@ -50,10 +39,20 @@ def time_recipe(name: str, out: Path, n: int, *options: object) -> None:
 def main(device: str, share: float) -> None:
     card = "no GPU" if device == "cpu" else torch.cuda.get_device_name(device)
     print(f"{card}, {usable_cores()} cores, PyTorch {torch.__version__}", flush=True)
-    tests = subprocess.run([sys.executable, "-m", "pytest", "-q", "-k", "on_a_gpu"], cwd=ROOT)
+    tests = subprocess.run([sys.executable, "-m", "pytest", "-q", "-k", "on_a_gpu", *TESTS], cwd=ROOT)
     with tempfile.TemporaryDirectory() as folder:
         scratch, where = Path(folder), ("--device", device)
-        time_recipe("Default recipe", scratch / "set", max(round(32000 * share), 20), *where)
+        time_recipe("Default recipe", scratch / "long", max(round(160_000 * share), 20), *where)
+        rgbd_data(
+            "synth",
+            "--cad",
+            ROOT / "models",
+            "--n",
+            max(round(4000 * share), 20),
+            "--out",
+            scratch / "set",
+            *where,
+        )
         paper = "--recipe", "paper", "--depth", save_random_dpt_hybrid(scratch / "dpt")
         time_recipe("Paper's recipe", scratch / "paper", 16000 if device != "cpu" else 6, *paper, *where)
         for name, model in (("default", ()), ("paper", ("--model", "paper"))):
@@ -61,7 +60,7 @@ def main(device: str, share: float) -> None:
                 scratch / "set",
                 scratch / f"run-{name}",
                 "--minutes",
-                share,
+                share / 2,
                 "--no-pretrained",
                 *model,
                 *where,

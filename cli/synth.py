@@ -83,7 +83,9 @@ _BACKGROUNDS = _setting("backgrounds", "DIR", "RGB-D frames or plain photos.", "
     metavar="D",
     help="auto, cpu, cuda for all GPUs, or cuda:N.",
 )
-@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Processes.  [default: one a core]")
+@click.option(
+    "--workers", type=click.IntRange(min=1), metavar="N", help="Processes.  [default: up to one a core]"
+)
 @ray_option
 def synth(**options: Any) -> None:
     """Generate a labelled RGB-D set from CAD files.

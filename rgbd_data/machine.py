@@ -17,6 +17,15 @@ def visible_gpus() -> list[str]:
     return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
 
 
+def gpu_memory() -> int:
+    """The bytes of the smallest GPU. A build of PyTorch without CUDA cannot tell, and guesses low."""
+    import torch
+
+    return min(
+        (torch.cuda.get_device_properties(gpu).total_memory for gpu in visible_gpus()), default=6 * 10**9
+    )
+
+
 def torch_device(name: str = "auto") -> str:
     """Check a `--device` value; `auto` gives `cuda` where PyTorch can use it, else `cpu`."""
     import torch

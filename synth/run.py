@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from rgbd_data.cluster import Cluster, connected
 from rgbd_data.copying import copy_models
 from rgbd_data.dataset import Dataset
 from rgbd_data.errors import InputError
-from rgbd_data.machine import usable_cores
+from rgbd_data.machine import gpu_memory, usable_cores
 from rgbd_data.sheet import write_contact_sheet
 from rgbd_data.synth.cad import Part, load_parts
 from rgbd_data.synth.job import Job, prepare_job
@@ -92,11 +93,12 @@ def generate(
 def _fill(writer: DatasetWriter, job: Job, n: int, workers: int | None, cluster: Cluster | None) -> None:
     order = Order(range(writer.count, n), writer.root, writer.entry)
     if cluster:
-        workers = min(workers or usual_workers(job, cluster.cores, cluster.gpus), cluster.cores)
+        gpu_bytes = partial(cluster.on_a_gpu, gpu_memory)
+        workers = min(workers or usual_workers(job, cluster.cores, cluster.gpus, gpu_bytes), cluster.cores)
         place, blocks = f"the cluster's {job.device}", make_samples_on(cluster, job, order, workers)
     else:
         jobs = job.on_each_gpu()
-        workers = workers or usual_workers(job, usable_cores(), len(jobs))
+        workers = workers or usual_workers(job, usable_cores(), len(jobs), gpu_memory)
         place, blocks = (
             ", ".join(dict.fromkeys(each.device for each in jobs)),
             make_samples(jobs, order, workers),

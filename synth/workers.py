@@ -28,8 +28,8 @@ from rgbd_data.synth.job import Job
 from rgbd_data.synth.pipeline import Generated, Generator, block_size, split_of
 from rgbd_data.writer import Entry, picture_path, write_picture
 
-_GPU_WORKERS = 6  # on each; every one holds a CUDA context, and the other cores encode
-_GPU_MODEL_WORKERS = 2
+# The GPU memory to allow for a worker, and how many keep a GPU busy: with no depth model, and with one.
+_GPU_SHARES = {False: (1.5e9, 32), True: (6e9, 8)}
 _RAY_STEP = 8  # blocks in one task
 
 
@@ -41,10 +41,12 @@ class Order(NamedTuple):
     entry: Callable[[Sample], Entry]
 
 
-def usual_workers(job: Job, cores: int, gpus: int) -> int:
+def usual_workers(job: Job, cores: int, gpus: int, gpu_bytes: Callable[[], int]) -> int:
+    """While one worker waits for the GPU, the others compose and encode."""
     if not job.uses_gpu:
         return cores
-    return min(cores, gpus * (_GPU_MODEL_WORKERS if job.depth_model else _GPU_WORKERS))
+    each_bytes, most = _GPU_SHARES[bool(job.depth_model)]
+    return min(cores, gpus * min(max(int(gpu_bytes() / each_bytes), 1), most))
 
 
 def make_samples(jobs: Sequence[Job], order: Order, workers: int) -> abc.Generator[list[Entry]]:

@@ -133,7 +133,7 @@ def _tint(rng: Random) -> np.ndarray:
     return np.column_stack([cast * matrix, np.full(3, rng.uniform(-15, 15))])
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, fastmath=True)
 def _resample(
     inverse_depth: np.ndarray,
     support: np.ndarray,
@@ -145,14 +145,17 @@ def _resample(
     """The nearest depth and support. A support takes its plane's depth, so that parts touch it exactly."""
     depths, supports = np.empty((height, width), np.float32), np.empty((height, width), np.int16)
     rows, columns = support.shape
-    a, b, c = to_source[0]
-    d, e, f = to_source[1]
+    (a, b, c), (d, e, f) = to_source[0], to_source[1]
     for y in range(height):
         for x in range(width):
             u, v = a * x + (b * y + c), d * x + (e * y + f)
-            row, column = min(max(int(v + 0.5), 0), rows - 1), min(max(int(u + 0.5), 0), columns - 1)
+            row, column = (
+                np.uint32(min(max(v + 0.5, 0), rows - 1.0)),
+                np.uint32(min(max(u + 0.5, 0), columns - 1.0)),
+            )
             k, w = support[row, column], inverse_depth[row, column]
             if k >= 0 and w > 0:
-                w = max(planes[k, 0] * u + planes[k, 1] * v + planes[k, 2], 0.0)
+                own = np.uint8(k)
+                w = np.float32(max(planes[own, 0] * u + planes[own, 1] * v + planes[own, 2], 0.0))
             depths[y, x], supports[y, x] = w, k
     return depths, supports

@@ -10,19 +10,20 @@ import cv2
 import numpy as np
 import safetensors.numpy
 from tqdm import tqdm
+from zlib_ng import zlib_ng
 
 from rgbd_data.camera import Camera
 from rgbd_data.depth import DepthEstimator, locate_model, model_digest
 from rgbd_data.errors import InputError
 from rgbd_data.files import cache_folder, file_hash, replacing
 from rgbd_data.formats.photos import Frame
-from rgbd_data.images import encode_depth, encode_jpeg, read_depth, read_rgb
+from rgbd_data.images import encode_jpeg, read_depth, read_rgb
 from rgbd_data.pairing import pair_pictures
 from rgbd_data.parallel import chunks, threaded
 from rgbd_data.synth.backgrounds.supports import find_supports
 
 log = logging.getLogger(__name__)
-_VERSION = 2
+_VERSION = 3
 _OVERSIZE = 1.5  # a stored picture covers the output this many times, which leaves room to crop
 _PHOTO_DEPTH_RATIO = 6  # a photo's farthest point is taken to be this many times as far as its nearest
 
@@ -50,10 +51,10 @@ class Prepared:
 
     def load(self) -> Picture:
         stored = safetensors.numpy.load_file(self.path)
-        depth, support = (cv2.imdecode(stored[name], cv2.IMREAD_UNCHANGED) for name in ("depth", "support"))
         rgb = cv2.imdecode(stored["rgb"], cv2.IMREAD_COLOR_RGB)
-        assert rgb is not None and depth is not None and support is not None
-        return Picture(rgb, _inverse(depth, self.metric), (support - 1).astype(np.int8), stored["planes"])
+        assert rgb is not None
+        support = np.frombuffer(zlib_ng.decompress(stored["support"].data), np.int8).reshape(rgb.shape[:2])
+        return Picture(rgb, _inverse(_resized(stored["depth"], rgb), self.metric), support, stored["planes"])
 
 
 def prepare_backgrounds(folder: Path, camera: Camera, depth_model: str, device: str) -> list[Prepared]:
@@ -120,7 +121,7 @@ def _store_frame(entry: Prepared, depth_path: Path, camera: Camera) -> None:
         )
     rgb = _read_shrunk(entry.source, camera)
     depth = np.where(depth == 65535, 0, depth)  # some cameras mark a missing reading so
-    _store(entry, rgb, cv2.resize(depth, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT))
+    _store(entry, rgb, _resized(depth, rgb) if columns > rgb.shape[1] else depth)
 
 
 def _store_photos(entries: list[Prepared], estimate: DepthEstimator, camera: Camera) -> None:
@@ -130,15 +131,16 @@ def _store_photos(entries: list[Prepared], estimate: DepthEstimator, camera: Cam
 
 
 def _store(entry: Prepared, rgb: np.ndarray, depth: np.ndarray) -> None:
-    support, planes = find_supports(_inverse(depth, entry.metric))
-    files = {
-        "rgb": encode_jpeg(rgb),
-        "depth": encode_depth(depth),
-        "support": encode_depth((support + 1).astype(np.uint16)),
-    }
+    """Depth is not compressed: with many backgrounds, one is read for each sample."""
+    support, planes = find_supports(_inverse(_resized(depth, rgb), entry.metric))
+    files = {"rgb": encode_jpeg(rgb), "support": zlib_ng.compress(support.data, 1)}
     arrays = {name: np.frombuffer(data, np.uint8) for name, data in files.items()}
     with replacing(entry.path) as file:
-        file.write(safetensors.numpy.save(arrays | {"planes": planes}))
+        file.write(safetensors.numpy.save(arrays | {"depth": depth, "planes": planes}))
+
+
+def _resized(depth: np.ndarray, rgb: np.ndarray) -> np.ndarray:
+    return cv2.resize(depth, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def _read_shrunk(path: Path, camera: Camera) -> np.ndarray:
@@ -151,5 +153,5 @@ def _read_shrunk(path: Path, camera: Camera) -> np.ndarray:
 def _inverse(depth: np.ndarray, metric: bool) -> np.ndarray:
     values = depth.astype(np.float32)
     if metric:
-        return np.divide(1, values, out=values, where=depth > 0)
+        return np.minimum(values, 1) / np.maximum(values, 1)  # 0 stays 0
     return 1 + values * np.float32((_PHOTO_DEPTH_RATIO - 1) / 65535)

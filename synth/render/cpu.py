@@ -40,7 +40,8 @@ class CpuRenderer:
         self._packed = np.zeros(size, np.uint32)
         self._smooth = np.zeros(size, np.uint32)
         self._row = np.zeros(9 * _PLANE, np.float32)
-        self._void = Backdrop(np.zeros((*size, 3), np.uint8), np.zeros(size, np.float32))
+        # `zeros` would leave the pages unmapped, and a masked vector load from such a page is very slow.
+        self._void = Backdrop(np.full((*size, 3), 0, np.uint8), np.full(size, 0, np.float32))
 
     def render_all(self, scenes: Sequence[Scene]) -> Iterator[Frame]:
         return map(self.render, scenes)

@@ -1,4 +1,6 @@
 import itertools
+import sys
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -10,6 +12,7 @@ from rgbd_data.detector.corpus import Corpus
 from rgbd_data.detector.crops import Cropping, Picture
 from rgbd_data.detector.loader import Loader
 from rgbd_data.detector.settings import Design
+from rgbd_data.errors import InputError
 
 
 def many_crops(dataset, count=40, **options):
@@ -113,3 +116,24 @@ def test_a_batch_depends_on_its_number_and_not_on_the_workers(toy_set):
     torch.testing.assert_close(
         list(itertools.islice(loader.batches(3, workers=3), 3)), whole[3:], atol=0, rtol=0
     )
+
+
+@pytest.mark.parametrize("free", [10**9, 10**5])
+def test_the_batches_for_a_gpu_are_the_same_with_or_without_shared_memory(toy_set, monkeypatch, caplog, free):
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=free))
+    corpus = Corpus([toy_set.root])
+    loader = Loader(corpus, Cropping(Design("paper", corpus.classes, 96), 64), 4, 2, seed=3)
+    plain, for_gpu = (list(itertools.islice(loader.batches(1, 2, on_gpu), 8)) for on_gpu in (False, True))
+    torch.testing.assert_close(for_gpu, plain, atol=0, rtol=0)
+    assert ("--shm-size" in caplog.text) == (free < 10**9 and sys.platform == "linux")
+
+
+def test_a_loading_process_names_a_bad_picture_with_no_traceback(make_set):
+    corpus = Corpus([make_set({"train": 16, "val": 2}).root])
+    loader = Loader(corpus, Cropping(Design("paper", corpus.classes, 64), 64), 2, 1, seed=3)
+    batches = loader.batches(0, 2, for_gpu=True)
+    next(batches)
+    for _, sample in corpus.epoch:
+        sample.rgb_path.write_bytes(b"cut")
+    with pytest.raises(InputError, match=r"\A\S+jpg: cannot be read"):
+        next(batches)

@@ -1,4 +1,5 @@
 import dataclasses
+import importlib.util
 import json
 import os
 import shutil
@@ -11,9 +12,11 @@ import cv2
 import numpy as np
 import psutil
 import pytest
+import torch
 
 from rgbd_data.errors import InputError
 from rgbd_data.synth import generate
+from rgbd_data.synth.workers import usual_workers
 
 QUICK = ["--size", "96", "--placement", "surface", "--device", "cpu"]
 N = 1200
@@ -190,3 +193,27 @@ def test_sharing_the_blocks_between_devices_changes_no_byte(
     monkeypatch.setattr("rgbd_data.synth.job.Job.on_each_gpu", lambda job: [job, job])
     cli("synth", "--cad", blocks, "--n", N, "--out", tmp_path / "set", "--workers", 2, *QUICK)
     assert contents(tmp_path / "set") == whole
+
+
+@pytest.mark.parametrize(
+    ("model", "gpus", "gigabytes", "workers"),
+    [(None, 1, 80, 16), (None, 1, 6, 4), (None, 2, 6, 8), ("dpt", 1, 4, 1), ("dpt", 1, 24, 4)],
+)
+def test_a_gpu_gets_no_more_workers_than_it_has_memory_for(
+    generator, blocks, model, gpus, gigabytes, workers
+):
+    job = dataclasses.replace(generator(blocks, placement="surface").job, device="cuda", depth_model=model)
+    assert usual_workers(job, 16, gpus, lambda: gigabytes * 10**9) == workers
+
+
+def test_a_set_made_on_a_gpu_is_near_the_cpus_and_does_not_depend_on_the_workers(blocks, contents, tmp_path):
+    if not (torch.cuda.is_available() and importlib.util.find_spec("numba_cuda")):
+        pytest.skip("no CUDA GPU")
+    one, two, cpu = (
+        generate(blocks, 48, tmp_path / f"{device}-{workers}", device=device, workers=workers).dataset
+        for device, workers in (("cuda", 1), ("cuda", 2), ("cpu", 2))
+    )
+    assert contents(one.root) == contents(two.root)
+    pairs = zip(one.samples("train"), cpu.samples("train"), strict=True)
+    shares = [(np.abs(a.depth().astype(int) - b.depth()) <= 1).mean() for a, b in pairs]
+    assert np.quantile(shares, 0.1) > 0.999  # rounding may now and then settle a part elsewhere
