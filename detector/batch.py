@@ -6,13 +6,11 @@ import numpy as np
 from torch import Tensor
 
 from rgbd_data.errors import InputError
+from rgbd_data.images import RELATIVE_RANGE
 from rgbd_data.sample import Sample
 
 STRIDE = 32  # a network's input is a whole number of these high and wide
 PADDING_GREY = 114
-# Relative depth says nothing of the scene's extent. Its farthest point is taken to be this many times as far
-# as its nearest.
-RELATIVE_RANGE = 5
 
 
 class Frames(NamedTuple):

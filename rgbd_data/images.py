@@ -19,6 +19,9 @@ from rgbd_data.limits import MAX_PIXELS, check_pixels
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
 JPEG_QUALITY = 92
+# Relative depth says nothing of the scene's extent. Its farthest point is taken to be this many times as far
+# as its nearest.
+RELATIVE_RANGE = 5
 
 
 @contextmanager

@@ -79,6 +79,12 @@ def test_each_help_has_an_example_of_real_options(path):
         assert_options_exist(line)
 
 
+def test_the_manual_names_every_option():
+    named = set(re.findall(r"--[\w-]+", "".join(page.read_text("utf-8") for page in PAGES)))
+    options = ([*one.opts, *one.secondary_opts] for _, command in commands() for one in command.params)
+    assert [names for names in options if names[0].startswith("--") and named.isdisjoint(names)] == []
+
+
 def test_the_shell_completes_commands_and_choices():
     def complete(*words):
         return [

@@ -32,9 +32,9 @@ class CapturedBackgrounds:
         self._pictures, self._camera, self._elevation, self._resting = pictures, camera, elevation, resting
         self._preview, self._scout = preview_camera(camera), camera.resized(_SCOUT_PX, _SCOUT_PX)
         self._to_output = {c: camera.K @ np.linalg.inv(c.K) for c in (camera, self._preview, self._scout)}
-        self._load = functools.lru_cache(int(_KEPT_PIXELS / (2 * camera.width * camera.height)) + 1)(
-            Prepared.load
-        )
+        kept = int(_KEPT_PIXELS / (2 * camera.width * camera.height)) + 1
+        # Among many more pictures than that, one would seldom be drawn again while it is kept.
+        self._load = functools.lru_cache(kept if len(pictures) < 2 * kept else 1)(Prepared.load)
 
     def draw(self, rng: Random) -> Background:
         for attempt in range(_TRIES):

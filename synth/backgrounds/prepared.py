@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+import numba
 import numpy as np
 import safetensors.numpy
 from tqdm import tqdm
@@ -17,7 +18,7 @@ from rgbd_data.depth import DepthEstimator, locate_model, model_digest
 from rgbd_data.errors import InputError
 from rgbd_data.files import cache_folder, file_hash, replacing
 from rgbd_data.formats.photos import Frame
-from rgbd_data.images import encode_jpeg, read_depth, read_rgb
+from rgbd_data.images import RELATIVE_RANGE, encode_jpeg, read_depth, read_rgb
 from rgbd_data.pairing import pair_pictures
 from rgbd_data.parallel import chunks, threaded
 from rgbd_data.synth.backgrounds.supports import find_supports
@@ -25,7 +26,6 @@ from rgbd_data.synth.backgrounds.supports import find_supports
 log = logging.getLogger(__name__)
 _VERSION = 3
 _OVERSIZE = 1.5  # a stored picture covers the output this many times, which leaves room to crop
-_PHOTO_DEPTH_RATIO = 6  # a photo's farthest point is taken to be this many times as far as its nearest
 
 
 class Picture(NamedTuple):
@@ -150,8 +150,11 @@ def _read_shrunk(path: Path, camera: Camera) -> np.ndarray:
     return cv2.resize(read_rgb(path, least_side=min(size)), size, interpolation=cv2.INTER_AREA)
 
 
+@numba.njit(cache=True, nogil=True, error_model="numpy")
 def _inverse(depth: np.ndarray, metric: bool) -> np.ndarray:
-    values = depth.astype(np.float32)
-    if metric:
-        return np.minimum(values, 1) / np.maximum(values, 1)  # 0 stays 0
-    return 1 + values * np.float32((_PHOTO_DEPTH_RATIO - 1) / 65535)
+    inverse, gain = np.empty(depth.shape, np.float32), np.float32((RELATIVE_RANGE - 1) / 65535)
+    for y in range(depth.shape[0]):
+        for x in range(depth.shape[1]):
+            value = np.float32(depth[y, x])
+            inverse[y, x] = (np.float32(1) / value if value else 0) if metric else 1 + value * gain
+    return inverse

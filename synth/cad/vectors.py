@@ -1,4 +1,7 @@
-"""3-vectors as tuples, which Numba keeps in registers."""
+"""3-vectors as tuples, which Numba keeps in registers.
+
+The renderer's own are compiled with fast maths, which would void the error bounds that are proved here.
+"""
 
 import numpy as np
 from numba import njit

@@ -4,9 +4,11 @@ Scenery stands in for a captured background, so it is drawn by our renderer and 
 """
 
 import dataclasses
+import importlib
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,9 @@ class OpenGlRenderer:
         self._scenery = CpuRenderer(library, camera)
         if sys.platform == "linux":
             os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
+            # PyTorch may load Triton later, and its LLVM crashes if Mesa's was loaded first.
+            with suppress(ImportError):
+                importlib.import_module("triton")
         try:
             import pyrender
 

@@ -50,7 +50,7 @@ class Compositor:
             return list(drafts)
         crops = zip(*(take_crops(draft.projections, draft.background) for draft in drafts), strict=True)
         background, silhouette, up = (torch.from_numpy(np.concatenate(arrays)) for arrays in crops)
-        with torch.backends.cudnn.flags(enabled=False):  # it would plan anew for each number of parts
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
             p, _ = self.generator(background.to(self._device), silhouette, up)
         moves = zip(*(values.tolist() for values in motion(homography(p))), strict=True)
         return [

@@ -174,3 +174,12 @@ def test_a_gpu_that_fails_its_trial_is_not_used(monkeypatch, caplog):
     assert "out of memory" in caplog.text
     with pytest.raises(InputError, match="--device cuda: out of memory"):
         choice.choose_device("cuda", "native")
+
+
+def test_pyrender_and_a_depth_model_share_a_worker(cli, blocks, tiny_depth_model, tmp_path):
+    pytest.importorskip("pyrender")
+    options = "--size", 64, "--renderer", "pyrender", "--depth", tiny_depth_model, "--device", "cpu"
+    result = cli("synth", "--cad", blocks, "--n", 1, "--out", tmp_path / "set", *options)
+    if "OpenGL does not start" in result.output:
+        pytest.skip(result.output)
+    assert result.exit_code == 0, result.output
