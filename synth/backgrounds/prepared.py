@@ -24,7 +24,7 @@ from rgbd_data.parallel import chunks, threaded
 from rgbd_data.synth.backgrounds.supports import find_supports
 
 log = logging.getLogger(__name__)
-_VERSION = 3
+_VERSION = 4
 _OVERSIZE = 1.5  # a stored picture covers the output this many times, which leaves room to crop
 
 
@@ -76,11 +76,11 @@ def prepare_backgrounds(folder: Path, camera: Camera, depth_model: str, device: 
         path = cache / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.safetensors"
         return content, Prepared(colour, path, bool(depth)), depth
 
-    identified = threaded(identify, pairs, step=1)
+    identified = threaded(identify, pairs, step=4)
     distinct = list({content: (entry, depth) for content, entry, depth in identified}.values())
     new = [(entry, depth) for entry, depth in distinct if not entry.path.exists()]
     frames = [(entry, depth) for entry, depth in new if depth]
-    stored = threaded(lambda frame: _store_frame(*frame, camera), frames, step=1)
+    stored = threaded(lambda frame: _store_frame(*frame, camera), frames, step=4)
     list(tqdm(stored, "Finding surfaces", len(frames), unit="frame", leave=False, disable=not frames))
     if model and (photos := [entry for entry, depth in new if not depth]):
         from rgbd_data.threads import on_cores
@@ -120,7 +120,7 @@ def _store_frame(entry: Prepared, depth_path: Path, camera: Camera) -> None:
             "save the depth aligned to the colour picture"
         )
     rgb = _read_shrunk(entry.source, camera)
-    depth = np.where(depth == 65535, 0, depth)  # some cameras mark a missing reading so
+    depth[depth == 65535] = 0  # some cameras mark a missing reading so
     _store(entry, rgb, _resized(depth, rgb) if columns > rgb.shape[1] else depth)
 
 
@@ -147,7 +147,10 @@ def _read_shrunk(path: Path, camera: Camera) -> np.ndarray:
     width, height = Frame.read(path).size
     scale = min(_OVERSIZE * max(camera.width / width, camera.height / height), 1)
     size = round(width * scale), round(height * scale)
-    return cv2.resize(read_rgb(path, least_side=min(size)), size, interpolation=cv2.INTER_AREA)
+    rgb = read_rgb(path, least_side=min(size))
+    return cv2.resize(
+        rgb, size, interpolation=cv2.INTER_AREA if len(rgb) > 1.5 * size[1] else cv2.INTER_LINEAR
+    )
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
