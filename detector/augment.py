@@ -12,6 +12,7 @@ from rgbd_data.sensor import SENSORS, add_sensor_noise, returned_light
 
 AS_RELATIVE, EXACT_DEPTH, PATCHY = 0.16, 0.2, 0.2  # shares of the crops that have depth
 EXPOSURE, GAMMA, SATURATION, BALANCE = (-0.5, 0.35), 0.35, (0.7, 1.6), 0.08
+SHADED = 0.7  # share of the generated crops
 SIZE_DOUBT = 0.04  # of the logarithm of the metric scale
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
 LUMA = np.array([[0.299, 0.587, 0.114]] * 3)
@@ -39,6 +40,17 @@ def vary_colour(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         grain, strength = np.frombuffer(rng.bytes(rgb.size), np.uint8), rng.uniform(0.01, 0.09)
         rgb = cv2.addWeighted(rgb, 1, grain.reshape(rgb.shape), strength, -127.5 * strength)
     return rgb
+
+
+def shade(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Shadows of things outside the picture, soft or sharp, which fall across parts and background alike."""
+    if rng.random() >= SHADED:
+        return rgb
+    cells = rng.integers(3, 10)
+    coarse = rng.standard_normal((cells, cells), np.float32) * np.float32(np.exp(rng.uniform(-0.5, 2.5)))
+    field = np.tanh(cv2.resize(coarse, rgb.shape[1::-1], interpolation=cv2.INTER_CUBIC))
+    light = cv2.convertScaleAbs(field, alpha=128 * rng.uniform(0.05, 0.3), beta=128 * 0.92)
+    return cv2.multiply(rgb, cv2.cvtColor(light, cv2.COLOR_GRAY2RGB), scale=1 / 128)
 
 
 def as_measured(

@@ -6,9 +6,10 @@ from typing import Any
 
 import timm
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
+from rgbd_data.detector.shaking import restyled, thinned
 from rgbd_data.errors import InputError
 
 STRIDES = (8, 16, 32)
@@ -19,7 +20,8 @@ _ANY_SIZE: tuple[dict[str, Any], ...] = (
     {"strict_img_size": False},
 )
 _PROBE = (1, 3, 64, 96)
-_addend: ContextVar[Tensor] = ContextVar("addend")  # of the forward pass that this thread is in
+# Of the forward pass that this thread is in: what joins the stem's output, and the source of any noise.
+_joining: ContextVar[tuple[Tensor, Generator | None]] = ContextVar("joining")
 
 
 class Backbone(nn.Module):
@@ -61,11 +63,12 @@ class Backbone(nn.Module):
         rows.sub_(self.mean.repeat(width)).mul_(self.deviation.reciprocal().repeat(width))
         return rows.view(rgb.shape).permute(0, 3, 1, 2)
 
-    def forward(self, picture: Tensor, fused: Tensor) -> list[Tensor]:
+    def forward(self, picture: Tensor, fused: Tensor, rng: Generator | None = None) -> list[Tensor]:
+        """With `rng`, the features are shaken."""
         addend = self.join(fused)
-        token = _addend.set(addend)
+        token = _joining.set((addend, rng))
         maps = self.body(picture if self.stem else picture + F.pixel_shuffle(addend, 4))
-        _addend.reset(token)
+        _joining.reset(token)
         features = []
         for level, stride in zip(self.levels, STRIDES, strict=True):
             feature = maps[level].permute(0, 3, 1, 2) if self.channels_last else maps[level]
@@ -73,11 +76,12 @@ class Backbone(nn.Module):
             features.append(
                 feature if feature.shape[2:] == size else F.interpolate(feature, size, mode="bilinear")
             )
-        return features
+        return features if rng is None else [thinned(feature, rng) for feature in features]
 
 
 def _add_fused(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
-    return output + _addend.get().to(output.dtype)
+    addend, rng = _joining.get()
+    return (output if rng is None else restyled(output, rng)) + addend.to(output.dtype)
 
 
 def _create(name: str, pretrained: bool) -> tuple[Any, list[Tensor]]:

@@ -24,7 +24,8 @@ BYSTANDERS = (1, 5)  # decoys that hide no part
 PAPERED, DYED = 0.25, 0.4  # shares of the crops whose background becomes a doodle, or changes colour
 PRINT_SIZE = (0.2, 1.2)  # of the crop's side
 DECOY_SIZE = (1, 2.2)  # of a part's; a decoy fills about half of its stamp's side
-SHADED = 0.8  # share of the decoys; the others are patterned, as prints are
+GRAINED = 0.35  # share of the decoys that take a part's colour and its fine detail
+SHADED = 0.8  # share of the rest; the others are patterned, as prints are
 DOODLED = 0.4  # share of the patterns; the others are swatches
 SHADED_AS_PART, PATTERNED_AS_PART = 0.75, 0.3  # shares that take a part's colour
 TURN = 0.35  # deviation of a pasted part's turn, in radians
@@ -87,7 +88,9 @@ class Collage:
     def _add_clutter(self, owner: int, size_px: float) -> None:
         rng, (x, y) = self.rng, self._place()
         mask, relief, picture = rng.choice(decoys())
-        if owner != PRINTED and rng.random() < SHADED:
+        if owner != PRINTED and rng.random() < GRAINED:
+            picture, tint = self._disguised(picture, size_px)
+        elif owner != PRINTED and rng.random() < SHADED:
             tint = self._paint()
         elif rng.random() < DOODLED or not self.donations.swatches:
             top, left = (rng.randrange(SHEET_PX - SWATCH_PX) for _ in range(2))
@@ -116,6 +119,19 @@ class Collage:
         else:
             return
         cv2.copyTo(cv2.transform(new, tint), (owner == CLUTTER).view(np.uint8), rgb)
+
+    def _disguised(self, light: np.ndarray, size_px: float) -> tuple[np.ndarray, np.ndarray]:
+        """A decoy's light and colour matrix, made so that only its shape tells it from a part.
+
+        Otherwise a network learns a scan's grain, which the real part does not have.
+        """
+        rng, part, tint = self.rng, self.rng.choice(self.donations.parts), self._paint()
+        middle = np.array(part.grain.shape[::-1]) / 2
+        matrix = cv2.getRotationMatrix2D(middle.tolist(), rng.uniform(0, 360), SWATCH_PX / size_px)
+        matrix[:, 2] += SWATCH_PX / 2 - middle
+        grain = cv2.warpAffine(part.grain, matrix, (SWATCH_PX, SWATCH_PX), borderMode=cv2.BORDER_REFLECT)
+        tint[:, 0] = _relit(rng, part.colour) @ (*part.colour, 1) / 160
+        return cv2.multiply(light, cv2.merge([grain] * 3), scale=0.8, dtype=cv2.CV_8U), tint
 
     def _paint(self) -> np.ndarray:
         """A colour matrix for a decoy's light."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -29,6 +30,14 @@ class Cutout:
     colour: np.ndarray  # (3,) its mean
     whole_px: float  # the area of its silhouette, hidden or not
     intact: bool  # enough to be pasted elsewhere
+
+    @cached_property
+    def grain(self) -> np.ndarray:
+        """float32: its fine detail, as a factor on smooth shading; 1 outside it."""
+        grey = cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY) + np.float32(8)
+        inside = cv2.erode(self.mask, np.ones((3, 3), np.uint8)) * np.float32(1 / 255)
+        total, weight = (cv2.blur(plane, (13, 13)) for plane in (grey * inside, inside))
+        return 1 + inside * (grey * weight / (total + 1e-3) - 1)
 
 
 def owner_map(sample: Sample) -> np.ndarray:

@@ -86,8 +86,9 @@ class Learner:
     def _gradients(self, network: Network, shard: Shard) -> tuple[Tensor, list[Tensor]]:
         device = torch.device(self.plan.device)
         frames, targets = ([tensor.to(device, non_blocking=True) for tensor in part] for part in shard)
+        rng = torch.Generator().manual_seed(self.plan.seed + self.steps) if self.plan.augment else None
         with torch.autocast(device.type, torch.bfloat16, enabled=self.plan.bfloat16):
-            loss = network.loss(Frames(*frames), Targets(*targets), self.steps * self.plan.batch)
+            loss = network.loss(Frames(*frames), Targets(*targets), self.steps * self.plan.batch, rng)
         loss = loss / self.plan.shards
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         # The fused optimiser takes a gradient to lie in memory as its parameter does.

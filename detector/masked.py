@@ -9,7 +9,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from rgbd_data.detector.augment import vary_colour
+from rgbd_data.detector.augment import shade, vary_colour
 from rgbd_data.detector.batch import PADDING_GREY
 from rgbd_data.detector.canvas import Canvas, visible_boxes
 from rgbd_data.detector.collage import Collage, Donations
@@ -87,7 +87,7 @@ class MaskedPicture(Picture):
         if with_depth:
             metal = np.float32(rng.uniform(0.5, 1)) * (rng.random(len(shown) + 1) < SHINY)
             depth, metric = self._as_seen(depth, canvas.rgb, metal[canvas.owner], focal_px, rng)
-        rgb, seen = vary_colour(canvas.rgb, rng), areas > 0
+        rgb, seen = vary_colour(shade(canvas.rgb, rng), rng), areas > 0
         crop = Crop(rgb, depth, focal_px, metric, boxes[seen], labels[seen], ignored[seen], self.labelled)
         return self._mirrored_at_times(crop, rng)
 

@@ -57,7 +57,7 @@ class PaperNetwork(nn.Module):
         scores = raw[..., 4:5].sigmoid() * raw[..., 5:].softmax(-1)
         return decode(raw).flatten(1, 3), scores.flatten(1, 3)
 
-    def loss(self, frames: Frames, targets: Targets, seen: int) -> Tensor:
+    def loss(self, frames: Frames, targets: Targets, seen: int, rng: torch.Generator | None = None) -> Tensor:
         return yolo_loss(self(frames), targets, seen)
 
     def class_rows(self, index: int) -> dict[str, list[int]]:

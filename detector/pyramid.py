@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
 from rgbd_data.detector import depth_features
@@ -70,10 +70,10 @@ class PyramidNetwork(nn.Module):
         self.merge = nn.ModuleList(_block(width, width, 3) for _ in STRIDES)
         self.heads = nn.ModuleList(Head(width, len(design.classes), stride) for stride in STRIDES)
 
-    def forward(self, frames: Frames) -> Cells:
+    def forward(self, frames: Frames, rng: Generator | None = None) -> Cells:
         picture = self.backbone.normalise(frames.rgb)
         colour = F.conv2d(picture, self.quarters, stride=4).float()
-        features = self.backbone(picture, self.streams(colour, *depth_features.depth_features(frames)))
+        features = self.backbone(picture, self.streams(colour, *depth_features.depth_features(frames)), rng)
         levels, above = [], None
         for level in reversed(range(len(STRIDES))):
             feature = self.lateral[level](features[level])
@@ -89,8 +89,8 @@ class PyramidNetwork(nn.Module):
         cells = self(frames)
         return cells.box_xyxy, cells.logits.sigmoid()
 
-    def loss(self, frames: Frames, targets: Targets, seen: int) -> Tensor:
-        cells = self(frames)
+    def loss(self, frames: Frames, targets: Targets, seen: int, rng: Generator | None = None) -> Tensor:
+        cells = self(frames, rng)
         return aligned_loss(cells.logits, cells.box_xyxy, cells.centres, targets)
 
     def class_rows(self, index: int) -> dict[str, list[int]]:

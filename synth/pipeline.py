@@ -81,7 +81,7 @@ class Generator:
         if job.compositor:
             from rgbd_data.synth.stgan.compositor import Compositor
 
-            self._compositor = Compositor.load(job.compositor, job.device)
+            self._compositor = Compositor.load(job.compositor)
 
     def make(self, block: range) -> Iterator[Generated]:
         """Compose, render, take depth, label. The networks see the block as one batch."""

@@ -21,11 +21,11 @@ from rgbd_data.synth.stgan.weights import FORMAT, METADATA_KEY, read_description
 
 
 class Compositor:
-    def __init__(self, generator: WarpGenerator, device: str = "cpu") -> None:
-        self.generator, self._device = generator.to(device), device
+    def __init__(self, generator: WarpGenerator) -> None:
+        self.generator = generator
 
     @classmethod
-    def load(cls, path: Path, device: str = "cpu") -> "Compositor":
+    def load(cls, path: Path) -> "Compositor":
         generator = WarpGenerator(read_description(path)["stages"])
         try:
             generator.load_state_dict(safetensors.torch.load_file(path))
@@ -33,9 +33,7 @@ class Compositor:
             raise unusable(path, "its layers are those of another network") from error
         if not all(weight.isfinite().all() for weight in generator.parameters()):
             raise unusable(path, "some weights are not numbers")
-        return cls(
-            generator.to(memory_format=torch.channels_last), device if torch.cuda.is_available() else "cpu"
-        )
+        return cls(generator.to(memory_format=torch.channels_last))
 
     def save(self, path: Path, description: dict[str, Any]) -> None:
         description = {"format": FORMAT, "stages": len(self.generator.stages)} | description
@@ -49,9 +47,7 @@ class Compositor:
         if not any(draft.projections for draft in drafts):
             return list(drafts)
         crops = zip(*(take_crops(draft.projections, draft.background) for draft in drafts), strict=True)
-        background, silhouette, up = (torch.from_numpy(np.concatenate(arrays)) for arrays in crops)
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-            p, _ = self.generator(background.to(self._device), silhouette, up)
+        p, _ = self.generator(*(torch.from_numpy(np.concatenate(arrays)) for arrays in crops))
         moves = zip(*(values.tolist() for values in motion(homography(p))), strict=True)
         return [
             dataclasses.replace(draft, projections=[_moved(part, *next(moves)) for part in draft.projections])

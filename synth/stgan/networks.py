@@ -42,13 +42,12 @@ class Stage(nn.Module):
         nn.init.zeros_(self.update.bias)
 
     def forward(self, background: Tensor, foreground: Tensor) -> Tensor:
-        """It runs wherever its weights and `background` are, and answers on the CPU."""
-        layers = [background, foreground.to(background.device)]
+        layers = [background, foreground]
         features = pooled = torch.cat(layers, 1).contiguous(memory_format=torch.channels_last)
         for conv in self.convs:
             pooled = F.avg_pool2d(pooled, 2)
             features = torch.cat([F.relu(conv(features)), pooled], 1)
-        return self.update(F.relu(self.hidden(features.flatten(1)))).cpu()
+        return self.update(F.relu(self.hidden(features.flatten(1))))
 
 
 class WarpGenerator(nn.Module):

@@ -6,9 +6,11 @@ from rgbd_data.detector import augment, collage, masked
 from rgbd_data.detector.canvas import PRINTED, Canvas, Spot, paste
 from rgbd_data.detector.corpus import Corpus
 from rgbd_data.detector.crops import Cropping
+from rgbd_data.detector.cutouts import cut_out
 from rgbd_data.detector.masked import MaskedPicture, read_pictures
 from rgbd_data.detector.settings import Design
 from rgbd_data.errors import InputError
+from rgbd_data.sample import Instance
 
 SAME_COLOURS = np.eye(3, 4)
 
@@ -34,7 +36,13 @@ def parts_alone(monkeypatch):
         "DYED": 0,
     }.items():
         monkeypatch.setattr(collage, name, nothing)
-    for name, share in {"AS_RELATIVE": 0, "PATCHY": 0, "EXACT_DEPTH": 1, "SIZE_DOUBT": 0}.items():
+    for name, share in {
+        "AS_RELATIVE": 0,
+        "PATCHY": 0,
+        "EXACT_DEPTH": 1,
+        "SIZE_DOUBT": 0,
+        "SHADED": 0,
+    }.items():
         monkeypatch.setattr(augment, name, share)
     monkeypatch.setattr(masked, "NO_DEPTH", 0)
     monkeypatch.setattr(masked, "vary_colour", lambda rgb, rng: rgb)
@@ -117,3 +125,20 @@ def test_a_damaged_mask_is_named(toy_set):
         read_pictures(
             corpus.epoch[:1], Cropping(Design("x", corpus.classes, 96), 96), np.random.default_rng(0)
         )
+
+
+def test_shadows_change_brightness_from_place_to_place_and_keep_the_hue():
+    rng, orange = np.random.default_rng(0), np.full((64, 64, 3), (180, 100, 40), np.uint8)
+    shaded = np.array([augment.shade(orange, rng) for _ in range(20)], float)
+    assert np.ptp(shaded[..., 0], axis=(1, 2)).max() > 50
+    assert shaded[..., 1] / shaded[..., 0] == pytest.approx(100 / 180, abs=0.01)
+
+
+def test_a_parts_grain_has_its_fine_detail_and_neither_its_outline_nor_its_shading():
+    owner = np.pad(np.ones((40, 40), np.int16), 5)
+    grey = (owner * np.linspace(100, 140, 50)).astype(np.uint8)
+    grey[25, 25] //= 2
+    picture = Canvas(np.dstack([grey] * 3), np.zeros(owner.shape, np.float32), owner)
+    (cutout,) = cut_out([Instance("part", (5, 5, 45, 45))], picture, 100)
+    assert cutout.grain[21, 21] == pytest.approx(0.53, abs=0.02)
+    assert (np.abs(cutout.grain - 1) > 0.04).sum() == 1

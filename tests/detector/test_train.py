@@ -108,11 +108,11 @@ def test_the_schedule_fits_itself_to_a_time_budget(small_set, tmp_path, monkeypa
 def test_a_nan_loss_stops_the_run_and_keeps_the_good_checkpoint(small_set, tmp_path, monkeypatch):
     loss, good = PyramidNetwork.loss, []
 
-    def failing(self, frames, targets, seen):
+    def failing(self, frames, *rest):
         if (tmp_path / "best.safetensors").exists():
             good.append((tmp_path / "best.safetensors").read_bytes())
             frames = frames._replace(depth=frames.depth * torch.nan)
-        return loss(self, frames, targets, seen)
+        return loss(self, frames, *rest)
 
     monkeypatch.setattr(PyramidNetwork, "loss", failing)
     with pytest.raises(InputError, match=r"not finite at step 3.*keeps the best"):
