@@ -8,6 +8,7 @@ from __future__ import annotations
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,18 +67,18 @@ def evaluate_results(results: str | Path, data: str | Path, split: str | None = 
 
 def detect_samples(detector: Detector, samples: Sequence[Sample], input: Input) -> Iterator[Detections]:
     """All that `detector` finds in each sample, down to the lowest scores."""
-    from rgbd_data.detector.batch import depth_from_relative, read_pair
     from rgbd_data.threads import on_cores
 
-    def detect(sample: Sample) -> Detections:
-        rgb, depth = read_pair(sample, input == "rgbd" and detector.design.depth != "none")
-        if depth is not None:
-            depth = (
-                depth_from_relative(depth) if sample.depth_kind == "relative" else depth.astype(np.float32)
-            )
-        return detector.find(rgb, depth, sample.depth_kind, sample.K[0] if sample.K else None, LOWEST_SCORE)
+    return on_cores(partial(detect_sample, detector, input), samples)
 
-    return on_cores(detect, samples)
+
+def detect_sample(detector: Detector, input: Input, sample: Sample) -> Detections:
+    from rgbd_data.detector.batch import depth_from_relative, read_pair
+
+    rgb, depth = read_pair(sample, input == "rgbd" and detector.design.depth != "none")
+    if depth is not None:
+        depth = depth_from_relative(depth) if sample.depth_kind == "relative" else depth.astype(np.float32)
+    return detector.find(rgb, depth, sample.depth_kind, sample.K[0] if sample.K else None, LOWEST_SCORE)
 
 
 def scored_classes(samples: Sequence[Sample]) -> set[str]:

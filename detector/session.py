@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from rgbd_data.detector.checkpoint import Checkpoint, read_tensors, write_tensor
 from rgbd_data.detector.corpus import Corpus
 from rgbd_data.detector.crops import Cropping
 from rgbd_data.detector.detect import Detector
-from rgbd_data.detector.evaluate import detect_samples
+from rgbd_data.detector.evaluate import detect_sample
 from rgbd_data.detector.learner import Learner
 from rgbd_data.detector.loader import Loader, Shard
 from rgbd_data.detector.plan import Plan
@@ -105,7 +106,7 @@ class Session:
         record = self.record
         with working(self.plan, self.loader, self.learner.steps) as (batches, pool):
             self._fit(batches, pool)
-        self._validate()
+            self._validate(pool)
         run = Run(
             self.folder / runs.BEST,
             record.best["threshold"],
@@ -132,7 +133,7 @@ class Session:
                     if len(times) == 2:
                         self._announce_time((times[1] - times[0]) / (TIMED_STEPS[1] - TIMED_STEPS[0]))
                 if self._validation_is_due():
-                    self._validate()
+                    self._validate(pool)
                 elif len(record.losses) >= STEPS_A_ROW:
                     self._add_row({})
                 if time.monotonic() - saved > SAVE_SECONDS:
@@ -176,13 +177,13 @@ class Session:
         )
         return due and affordable
 
-    def _validate(self) -> None:
+    def _validate(self, pool: Executor) -> None:
         """Score the averaged weights, and keep them if they are the best so far."""
         began, record = time.monotonic(), self.record
         checkpoint = Checkpoint(self.plan.design, self.learner.average, 0.5, asdict(self.plan))
         detector, scores = Detector(checkpoint, self.plan.device), {}
         for source in self.corpus.sources:
-            found = list(detect_samples(detector, source.validation, "rgbd"))
+            found = list(pool.map(partial(detect_sample, detector, "rgbd"), source.validation))
             scores[str(source.root)] = score_detections(source.validation, found, source.classes)
         mean = sum(each.mean("map") for each in scores.values()) / len(scores)
         self._add_row(

@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -103,6 +104,21 @@ def test_the_schedule_fits_itself_to_a_time_budget(small_set, tmp_path, monkeypa
     run = train.train_detector([small_set.root], tmp_path, options(minutes=2))
     assert (run.steps, run.minutes) == (40, 2)
     assert rates[-1] < max(rates) / 10 and rates[0] < max(rates) / 10
+
+
+def test_validation_takes_as_many_cores_as_training(small_set, tmp_path, monkeypatch, quick):
+    both, detect, met = threading.Barrier(2), session.detect_sample, threading.Event()
+
+    def together(*arguments):
+        if not met.is_set():
+            both.wait(30)
+            met.set()
+        return detect(*arguments)
+
+    monkeypatch.setattr(session, "core_count", lambda: 2)
+    monkeypatch.setattr(session, "detect_sample", together)
+    train.train_detector([small_set.root], tmp_path, options(epochs=1))
+    assert met.is_set()
 
 
 def test_a_nan_loss_stops_the_run_and_keeps_the_good_checkpoint(small_set, tmp_path, monkeypatch):
