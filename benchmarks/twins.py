@@ -2,7 +2,7 @@
 
     python benchmarks/twins.py [--minutes 8]
 
-Three pairs lie heaped in a bin, 25 to 45 cm under the camera. The test pictures have another seed and a depth
+Four pairs lie heaped in a bin, 25 to 45 cm under the camera. The test pictures have another seed and a depth
 camera's noise. A part that is at least 70% visible is named by the best detection that overlaps it by half.
 """
 
@@ -19,12 +19,18 @@ from rgbd_data.boxes import overlaps
 from rgbd_data.dataset import Dataset
 from rgbd_data.detector.detect import Detector
 
-PAIRS = {"colour": ("red", "orange"), "size": ("m6", "m8"), "mirroring": ("left", "right")}
+PAIRS = {
+    "colour": ("red", "orange"),
+    "size": ("m6", "m8"),
+    "mirroring, face up": ("left-plate", "right-plate"),
+    "mirroring, any way up": ("left", "right"),
+}
 CAMERA = {"fx": 900, "fy": 900, "cx": 319.5, "cy": 239.5, "width": 640, "height": 480}
 SETTINGS = """
 "m?.stl" = {material = "metal"}
 "left.stl" = {material = "metal"}
 "right.stl" = {material = "metal"}
+"*-plate.stl" = {material = "metal", up = "z"}
 "red.stl" = {colour = "#c82820"}
 "orange.stl" = {colour = "#e07818"}
 """
@@ -42,9 +48,12 @@ def write_parts(folder: Path) -> None:
             box(bounds=[(20, 0, 0), (26, 6, 13)]),
         ]
     )
-    parts = {"red": knob, "orange": knob, "m6": nut, "m8": nut.copy().apply_scale(1.3), "left": left}
+    plate = box(bounds=[(0, 0, 0), (30, 9, 3)]).union(box(bounds=[(0, 0, 0), (7, 20, 3)]))
+    parts = {"red": knob, "orange": knob, "m6": nut, "m8": nut.copy().apply_scale(1.3)}
+    for suffix, mesh in (("", left), ("-plate", plate)):
+        parts |= {f"left{suffix}": mesh, f"right{suffix}": mesh.copy().apply_scale((1, -1, 1))}
     folder.mkdir(parents=True, exist_ok=True)
-    for name, mesh in (parts | {"right": left.copy().apply_scale((1, -1, 1))}).items():
+    for name, mesh in parts.items():
         mesh.export(folder / f"{name}.stl")
     (folder / "parts.toml").write_text(SETTINGS)
 
