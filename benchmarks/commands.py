@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 PROGRAM = Path(sys.executable).with_name("rgbd-data")
+BASELINE = [sys.executable, str(Path(__file__).with_name("pyrender_baseline.py"))]
 
 
 def rgbd_data(*words: object) -> str:

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from commands import PROGRAM, rgbd_data
 from depth import save_random_dpt_hybrid
-from inputs import write_parts
+from inputs import OUTDOOR_CLASSES, write_parts
 
 from rgbd_data.files import file_hash
 
@@ -112,7 +112,7 @@ def surroundings(name: str, seconds: float) -> None:
 
 def main(*wanted: str) -> None:
     write_parts(Path("cad"), [500] * 3)
-    Path("classes.toml").write_text('part000 = "human"\npart001 = "animal"\npart002 = "vehicle"')
+    Path("classes.toml").write_text(OUTDOOR_CLASSES)
     save_random_dpt_hybrid(Path("dpt"))
     rgbd_data("synth", "--cad", "cad", "--n", 100, "--size", 192, "--out", "few")
     rgbd_data("export", "voc", "few", "--out", "voc")

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import click
 from commands import rgbd_data
-from inputs import write_parts
+from inputs import OUTDOOR_CLASSES, write_parts
 
 from rgbd_data.cli.main import main as program
 
@@ -57,7 +57,7 @@ def main(large: int) -> None:
     print(f"| Command | Small | Small, from Python | {large:,} pictures |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         write_parts(Path(scratch, "cad"), [5000] * 3)
-        Path(scratch, "classes.toml").write_text('part000 = "human"\npart001 = "animal"\npart002 = "vehicle"')
+        Path(scratch, "classes.toml").write_text(OUTDOOR_CLASSES)
         for line in LINES:
             times = []
             for number, (run, options) in enumerate(ways):

@@ -13,10 +13,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from commands import PROGRAM
+from commands import BASELINE, PROGRAM
 
 SYNTH = [str(PROGRAM), "synth", "--objects", "5:5"]
-BASELINE = [sys.executable, str(Path(__file__).with_name("pyrender_baseline.py"))]
 
 
 def rate(command: list[str], n: int) -> float:

@@ -17,10 +17,9 @@ from pathlib import Path
 
 import click
 import psutil
-from commands import PROGRAM
+from commands import BASELINE, PROGRAM
 from inputs import write_frames, write_parts
 
-BASELINE = Path(__file__).with_name("pyrender_baseline.py")
 JOB, LEAST_SAMPLES = 16000, 8
 
 
@@ -81,7 +80,7 @@ def measure(cell: Cell, scratch: Path, backgrounds: int, seconds: float) -> list
     both += ["--backgrounds", write_frames(scratch / "frames", backgrounds)] if cell.frames else []
     commands = {
         "ours": [PROGRAM, "synth", "--device", "cpu", *cell.ours],
-        "theirs": [sys.executable, BASELINE],
+        "theirs": BASELINE,
     }
     (our_start, ours), (their_start, theirs) = (
         start_and_rate([*command, *both, "--out", scratch / name], scratch / name, seconds)
