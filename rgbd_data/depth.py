@@ -30,6 +30,11 @@ def batch_size(device: str) -> int:
     return 1 if device == "cpu" else 16
 
 
+def batches_at_once(device: str, cores: int, gpus: int = 1) -> int:
+    """A GPU takes three, so that one is decoded and one encoded while it runs another."""
+    return cores if device == "cpu" else min(cores, 3 * gpus)
+
+
 def locate_model(model: str) -> Path:
     """The folder of a model named in `MODELS`, of a Hugging Face id, fetched if need be, or a local one."""
     if model not in MODELS and "/" not in model and not Path(model).exists():

@@ -9,16 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from rgbd_data.cluster import Cluster, connected
-from rgbd_data.depth import DepthEstimator, batch_size, locate_model, model_digest
+from rgbd_data.depth import DepthEstimator, batch_size, batches_at_once, locate_model, model_digest
 from rgbd_data.errors import InputError
 from rgbd_data.files import cache_folder, replacing
 from rgbd_data.images import encode_depth
 from rgbd_data.intake import Checked
 from rgbd_data.machine import torch_device
-from rgbd_data.parallel import in_order
 from rgbd_data.sample import Sample
 
-_AT_ONCE_ON_A_GPU = 3  # batches, so that one is decoded and one encoded while the GPU runs another
 _RAY_STEP = 4  # batches in one task
 
 Request = list[tuple[str, Sample | None]]  # each photo's hash, and the photo unless it is in the cache
@@ -40,10 +38,9 @@ class DepthStage:
         self._folder, self._cluster = locate_model(str(model)).absolute(), cluster
         self._device = cluster.device(device) if cluster else torch_device(device)
         self._estimate = _Estimate(self._folder, "cpu" if cluster else self._device)
-        on_cpu = self._device == "cpu"
         self.batch_size = batch_size(self._device)
         cores, gpus = (cluster.cores, cluster.gpus) if cluster else (core_count(), 1)
-        self.at_once = cores if on_cpu else min(cores, _AT_ONCE_ON_A_GPU * gpus)
+        self.at_once = batches_at_once(self._device, cores, gpus)
         self.computed = 0  # batches so far that were not all in the cache
         digest = model_digest(self._folder)
         self.recipe = {"model": "a local folder" if Path(model).is_dir() else str(model), "sha256": digest}
@@ -75,7 +72,7 @@ class DepthStage:
         return self._cache / f"{key}.png"
 
     def _answers(self, requests: Iterable[Request]) -> Iterator[Answer]:
-        from rgbd_data.threads import torch_threads
+        from rgbd_data.threads import on_threads
 
         if cluster := self._cluster:
             requests = list(requests)
@@ -84,8 +81,7 @@ class DepthStage:
             start = partial(_Estimate, self._folder, self._device)
             yield from cluster.map(start, requests, _RAY_STEP, self.at_once, self._device != "cpu")
         else:
-            with torch_threads(self.at_once, self.at_once) as pool:
-                yield from in_order((pool.submit(self._estimate, each) for each in requests), self.at_once)
+            yield from on_threads(self._estimate, requests, self.at_once)
 
 
 @contextmanager

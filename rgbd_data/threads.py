@@ -38,3 +38,9 @@ def on_cores(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map`, in order, for a function that runs a network."""
     with torch_threads(_MOST_THREADS, core_count()) as pool:
         yield from in_order((pool.submit(function, item) for item in items), 2 * _MOST_THREADS)
+
+
+def on_threads(function: Callable[[T], R], items: Iterable[T], count: int) -> Iterator[R]:
+    """The same on `count` threads of one core each, so that no result depends on the number of cores."""
+    with torch_threads(count, count) as pool:
+        yield from in_order((pool.submit(function, item) for item in items), count)

@@ -14,11 +14,12 @@ from tqdm import tqdm
 from zlib_ng import zlib_ng
 
 from rgbd_data.camera import Camera
-from rgbd_data.depth import DepthEstimator, locate_model, model_digest
+from rgbd_data.depth import DepthEstimator, batches_at_once, locate_model, model_digest
 from rgbd_data.errors import InputError
 from rgbd_data.files import cache_folder, file_hash, replacing
 from rgbd_data.formats.photos import Frame
 from rgbd_data.images import RELATIVE_RANGE, encode_jpeg, read_depth, read_rgb
+from rgbd_data.machine import torch_device
 from rgbd_data.pairing import pair_pictures
 from rgbd_data.parallel import chunks, threaded
 from rgbd_data.synth.backgrounds.supports import find_supports
@@ -83,11 +84,12 @@ def prepare_backgrounds(folder: Path, camera: Camera, depth_model: str, device: 
     stored = threaded(lambda frame: _store_frame(*frame, camera), frames, step=4)
     list(tqdm(stored, "Finding surfaces", len(frames), unit="frame", leave=False, disable=not frames))
     if model and (photos := [entry for entry, depth in new if not depth]):
-        from rgbd_data.threads import on_cores
+        from rgbd_data.threads import core_count, on_threads
 
         estimate = DepthEstimator(model, device)
         batches = list(chunks(photos, estimate.batch_size))
-        done = on_cores(lambda batch: _store_photos(batch, estimate, camera), batches)
+        at_once = batches_at_once(torch_device(device), core_count())
+        done = on_threads(lambda batch: _store_photos(batch, estimate, camera), batches, at_once)
         list(tqdm(done, "Estimating depth", len(batches), unit_scale=estimate.batch_size, leave=False))
     return [entry for entry, _ in distinct]
 
@@ -119,13 +121,13 @@ def _store_frame(entry: Prepared, depth_path: Path, camera: Camera) -> None:
             f"{depth_path}: is {columns} x {rows}, but {entry.source.name} is {width} x {height}; "
             "save the depth aligned to the colour picture"
         )
-    rgb = _read_shrunk(entry.source, camera)
+    rgb = _read_shrunk(entry.source, width, height, camera)
     depth[depth == 65535] = 0  # some cameras mark a missing reading so
     _store(entry, rgb, _resized(depth, rgb) if columns > rgb.shape[1] else depth)
 
 
 def _store_photos(entries: list[Prepared], estimate: DepthEstimator, camera: Camera) -> None:
-    rgbs = [_read_shrunk(entry.source, camera) for entry in entries]
+    rgbs = [_read_shrunk(entry.source, *Frame.read(entry.source).size, camera) for entry in entries]
     for entry, rgb, depth in zip(entries, rgbs, estimate(rgbs), strict=True):
         _store(entry, rgb, depth)
 
@@ -143,8 +145,7 @@ def _resized(depth: np.ndarray, rgb: np.ndarray) -> np.ndarray:
     return cv2.resize(depth, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
-def _read_shrunk(path: Path, camera: Camera) -> np.ndarray:
-    width, height = Frame.read(path).size
+def _read_shrunk(path: Path, width: int, height: int, camera: Camera) -> np.ndarray:
     scale = min(_OVERSIZE * max(camera.width / width, camera.height / height), 1)
     size = round(width * scale), round(height * scale)
     rgb = read_rgb(path, least_side=min(size))
