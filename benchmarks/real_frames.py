@@ -84,7 +84,7 @@ def main(bop: Path, backgrounds: Path, names: tuple[str, ...], out: Path) -> Non
     lmo, lm = out / "real-lmo", out / "real-lm"
     for source, data in (("lmo", lmo), ("lm", lm)):
         rgbd_data("import", "bop", bop / source, "--out", data)
-    print("| AP / AP50 | LM-O | Cat, with depth | Cat, colour alone |\n|---|---|---|---|")
+    print("| AP / AP50 | Steps | LM-O | Cat, with depth | Cat, colour alone |\n|---|---|---|---|---|")
     for name in (each for word in names or MAIN for each in (ABLATION if word == "ablation" else [word])):
         run = (MAIN | ABLATION)[name]
         weights = trained(
@@ -92,7 +92,8 @@ def main(bop: Path, backgrounds: Path, names: tuple[str, ...], out: Path) -> Non
         )
         occluded = score(weights, lmo, "rgbd") if run.parts == "lmo" else ""
         cats = (score(weights, lm, input, CAT) for input in ("rgbd", "rgb"))
-        print("", name, occluded, *cats, "", sep=" | ", flush=True)
+        steps = json.loads(weights.with_name("result.json").read_text())["steps"]
+        print("", name, f"{steps:,}", occluded, *cats, "", sep=" | ", flush=True)
 
 
 if __name__ == "__main__":
