@@ -8,9 +8,7 @@ import trimesh
 
 from rgbd_data.images import encode_depth, encode_jpeg
 
-OUTDOOR_CLASSES = (
-    'part000 = "human"\npart001 = "animal"\npart002 = "vehicle"'  # a --class-map
-)
+OUTDOOR_CLASSES = 'part000 = "human"\npart001 = "animal"\npart002 = "vehicle"'  # a --class-map
 _DISTINCT_FRAMES = 20
 
 
