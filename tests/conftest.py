@@ -148,9 +148,7 @@ def depth_calls(monkeypatch):
         return estimate(self, rgbs)
 
     monkeypatch.setattr(DepthEstimator, "__call__", counted)
-    monkeypatch.setattr(
-        "rgbd_data.depth_stage.in_order", lambda futures, ahead: (f.result() for f in futures)
-    )
+    monkeypatch.setattr("rgbd_data.threads.in_order", lambda futures, ahead: (f.result() for f in futures))
     return calls
 
 
