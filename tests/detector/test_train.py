@@ -106,7 +106,8 @@ def test_the_schedule_fits_itself_to_a_time_budget(small_set, tmp_path, monkeypa
     assert rates[-1] < max(rates) / 10 and rates[0] < max(rates) / 10
 
 
-def test_validation_takes_as_many_cores_as_training(small_set, tmp_path, monkeypatch, quick):
+def test_validation_takes_as_many_cores_as_training(small_set, tmp_path, monkeypatch):
+    monkeypatch.setattr(session, "VALIDATE_AT", (0,))  # so the first one is in the middle of the run
     both, detect, met = threading.Barrier(2), session.detect_sample, threading.Event()
 
     def together(*arguments):
