@@ -14,11 +14,11 @@ import click
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from rgbd_data.detector import runs
-from rgbd_data.detector.batch import Frames
-from rgbd_data.detector.checkpoint import build_network
 from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.evaluate import evaluate
+from rgbd_data.detector.model.batch import Frames
+from rgbd_data.detector.model.checkpoint import build_network
+from rgbd_data.detector.model.streams import make_operator
 from rgbd_data.detector.settings import (
     OPERATORS,
     PAPER,
@@ -28,8 +28,8 @@ from rgbd_data.detector.settings import (
     Streams,
     Training,
 )
-from rgbd_data.detector.streams import make_operator
 from rgbd_data.detector.train import train_detector
+from rgbd_data.detector.training import run_folder
 from rgbd_data.errors import InputError
 
 VARIANTS = {
@@ -90,9 +90,9 @@ def main(
             PAPER, size=size, streams=VARIANTS[name], epochs=epochs, schedule=schedule or "synthetic"
         )
         try:
-            if not (folder / runs.RESULT).exists():
+            if not (folder / run_folder.RESULT).exists():
                 train_detector([data], folder, options)
-            scores = evaluate(Detector.load(folder / runs.BEST), data)
+            scores = evaluate(Detector.load(folder / run_folder.BEST), data)
         except InputError as error:
             raise click.ClickException(str(error)) from error
         print(f"{name}\n{scores.table()}\n")

@@ -16,15 +16,15 @@ import numpy as np
 import torch
 import transformers
 
-from rgbd_data.depth import locate_model
-from rgbd_data.depth_stage import DepthStage
-from rgbd_data.files import find_files
+from rgbd_data.depth.estimator import locate_model
 from rgbd_data.formats.photos import Frame
 from rgbd_data.formats.source import Source
 from rgbd_data.images import PHOTO_SUFFIXES, encode_depth, quantise_relative
-from rgbd_data.intake import checked_samples
-from rgbd_data.parallel import chunks
-from rgbd_data.precision import reduced_precision
+from rgbd_data.importing.depth_stage import DepthStage
+from rgbd_data.importing.intake import checked_samples
+from rgbd_data.runtime.files import find_files
+from rgbd_data.runtime.precision import reduced_precision
+from rgbd_data.runtime.threads import chunks
 from rgbd_data.sample import Sample
 
 

@@ -11,11 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from rgbd_data.dataset import Dataset
+from rgbd_data.dataset.writer import DatasetWriter
 from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.evaluate import evaluate
 from rgbd_data.detector.settings import PAPER, Training
 from rgbd_data.detector.train import train_detector
-from rgbd_data.writer import DatasetWriter
 
 
 def copy_first(dataset: Dataset, root: Path, count: int) -> None:

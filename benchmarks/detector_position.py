@@ -10,8 +10,8 @@ import pycocotools.mask
 
 from rgbd_data.camera import Camera
 from rgbd_data.dataset import Dataset
-from rgbd_data.detector.locate import locate
-from rgbd_data.sensor import add_sensor_noise
+from rgbd_data.depth.sensor import add_sensor_noise
+from rgbd_data.detector.pose.locate import locate
 
 PICTURES = 200
 

@@ -14,15 +14,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from rgbd_data.detector.batch import Frames, Targets
-from rgbd_data.detector.checkpoint import Checkpoint, build_network
 from rgbd_data.detector.detect import Detector
-from rgbd_data.detector.involution import depth_weights, involve
-from rgbd_data.detector.learner import Learner
-from rgbd_data.detector.plan import Plan, has_bfloat16
+from rgbd_data.detector.model.batch import Frames, Targets
+from rgbd_data.detector.model.checkpoint import Checkpoint, build_network
+from rgbd_data.detector.model.involution import depth_weights, involve
 from rgbd_data.detector.settings import DEFAULT_BACKBONES, PAPER, Design
-from rgbd_data.machine import keep_freed_memory, torch_device
-from rgbd_data.threads import core_count, torch_threads
+from rgbd_data.detector.training.learner import Learner
+from rgbd_data.detector.training.plan import Plan, has_bfloat16
+from rgbd_data.runtime.devices import keep_freed_memory, torch_device
+from rgbd_data.runtime.torch_threads import core_count, torch_threads
 
 DEVICE = torch_device()
 CLASSES = tuple("abcdefg")

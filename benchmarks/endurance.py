@@ -21,7 +21,7 @@ from commands import PROGRAM, rgbd_data
 from depth import save_random_dpt_hybrid
 from inputs import OUTDOOR_CLASSES, write_parts
 
-from rgbd_data.files import file_hash
+from rgbd_data.runtime.files import file_hash
 
 KILLS = {"synth": 7, "outdoor": 7, "train": 6}
 LINES = {

@@ -20,7 +20,8 @@ from pathlib import Path
 
 from conversion import measure
 
-from rgbd_data.dataset import MANIFEST, Dataset
+from rgbd_data.dataset import Dataset
+from rgbd_data.dataset.reader import MANIFEST
 
 BOX_KEYS = ("id", "image_id", "category_id", "bbox", "area", "iscrowd")
 SUPERVISION = """

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 from commands import PROGRAM
 
-from rgbd_data.writer import picture_path
+from rgbd_data.dataset.writer import picture_path
 
 
 def watch(out: Path, n: int, *options: object) -> str:

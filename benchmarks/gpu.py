@@ -21,7 +21,7 @@ from commands import rgbd_data, trained
 from depth import save_random_dpt_hybrid
 from generator_run import watch
 
-from rgbd_data.machine import usable_cores
+from rgbd_data.runtime.devices import usable_cores
 
 ROOT = Path(__file__).parents[1]
 TESTS = "tests/synth/test_render.py", "tests/synth/test_run.py", "tests/test_depth.py", "tests/detector"

@@ -20,15 +20,15 @@ import transformers
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from rgbd_data.files import read_document
+from rgbd_data.dataset.records import annotation_record
 from rgbd_data.formats import coco, labelme
 from rgbd_data.formats.source import Source
 from rgbd_data.outdoor import CLASSES, DETECTOR, MIN_SCORE
 from rgbd_data.outdoor.annotation import prelabel
 from rgbd_data.outdoor.photo_detector import PhotoDetector
 from rgbd_data.outdoor.vocabulary import Vocabulary
-from rgbd_data.pretrained import model_folder
-from rgbd_data.records import annotation_record
+from rgbd_data.runtime.files import read_document
+from rgbd_data.runtime.pretrained import model_folder
 from rgbd_data.sample import Sample
 
 IDS = {name: id for id, name in enumerate(CLASSES, 1)}

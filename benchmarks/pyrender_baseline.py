@@ -21,10 +21,10 @@ import trimesh
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from rgbd_data.files import find_files
 from rgbd_data.images import JPEG_QUALITY
-from rgbd_data.machine import usable_cores
-from rgbd_data.synth.cad.source import CAD_SUFFIXES
+from rgbd_data.runtime.devices import usable_cores
+from rgbd_data.runtime.files import find_files
+from rgbd_data.synth.cad.file import CAD_SUFFIXES
 
 FOCAL_SIDES, DISTANCE_MM = 0.96, 800.0
 PART_SIZE_MM = 190  # for five parts; about 95 px at 416, as in the generator's pictures

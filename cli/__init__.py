@@ -1,0 +1,1 @@
+"""The command line: it parses options, calls one public function and prints the result."""

@@ -142,7 +142,7 @@ def evaluate_command(
         scores = evaluate_results(detections, data, split)
     click.echo(json.dumps(scores.as_dict(), indent=1) if as_json else scores.table())
     if plot:
-        from rgbd_data.detector.plots import plot_precision_recall
+        from rgbd_data.detector.metrics.plots import plot_precision_recall
 
         plot_precision_recall(scores, plot)
 
@@ -192,7 +192,7 @@ def detect_command(
     from rgbd_data.depth import DepthEstimator
     from rgbd_data.detector.detect import Detector
     from rgbd_data.detector.detect_files import detect_files
-    from rgbd_data.detector.runs import numbered
+    from rgbd_data.detector.training.run_folder import numbered
 
     detector = Detector.load(weights, device, size)
     out = out or next(folder for folder in numbered(Path("runs", "detect")) if not folder.exists())

@@ -11,7 +11,7 @@ import click
 from rgbd_data.formats import FORMATS
 
 if TYPE_CHECKING:
-    from rgbd_data.importing import Imported
+    from rgbd_data.importing.importer import Imported
 
 PATH = click.Path(path_type=Path)
 MODEL_HELP = "dpt-hybrid, depth-anything-v2, a Hugging Face id or a local folder."
@@ -152,7 +152,7 @@ def print_summary(result: Imported) -> None:
 
 
 def print_skipped(result: Imported) -> None:
-    from rgbd_data.importing import SKIPPED_FILE
+    from rgbd_data.importing.importer import SKIPPED_FILE
 
     if result.skipped:
         click.echo(f"Skipped {len(result.skipped):,}; {result.dataset.root / SKIPPED_FILE} gives each cause")

@@ -7,15 +7,15 @@ import torch
 from torch import Tensor
 
 from rgbd_data.camera import Camera
-from rgbd_data.detector.batch import check_pair, depth_from_relative
-from rgbd_data.detector.checkpoint import Checkpoint
-from rgbd_data.detector.detections import Detections
-from rgbd_data.detector.folding import folded
-from rgbd_data.detector.locate import locate
-from rgbd_data.detector.pipeline import Pipeline
+from rgbd_data.captures.depth_files import NEAREST_SCENE_MM
+from rgbd_data.detector.data.pairs import check_pair, depth_from_relative
+from rgbd_data.detector.inference.detections import Detections
+from rgbd_data.detector.inference.folding import folded
+from rgbd_data.detector.inference.predictor import Pipeline
+from rgbd_data.detector.model.checkpoint import Checkpoint
+from rgbd_data.detector.pose.locate import locate
 from rgbd_data.errors import InputError
-from rgbd_data.formats.scaled_depth import NEAREST_SCENE_MM
-from rgbd_data.machine import keep_freed_memory, torch_device
+from rgbd_data.runtime.devices import keep_freed_memory, torch_device
 from rgbd_data.sample import DepthKind
 
 

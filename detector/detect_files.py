@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbd_data.camera import Camera
-from rgbd_data.dataset import MANIFEST, Dataset
+from rgbd_data.captures.depth_files import read_depth_mm
+from rgbd_data.captures.pairing import ARRAY_SUFFIXES, pair_files
+from rgbd_data.dataset import Dataset
+from rgbd_data.dataset.reader import MANIFEST
 from rgbd_data.depth import DepthEstimator
 from rgbd_data.detector.detect import Detector, camera_for, checked_depth
-from rgbd_data.detector.detections import Detections
+from rgbd_data.detector.inference.detections import Detections
 from rgbd_data.errors import InputError
-from rgbd_data.files import find_files, replacing
-from rgbd_data.formats.scaled_depth import read_depth_mm
 from rgbd_data.images import PHOTO_SUFFIXES, encode_jpeg, read_depth, read_rgb
-from rgbd_data.pairing import ARRAY_SUFFIXES, pair_files
+from rgbd_data.runtime.files import find_files, replacing
+from rgbd_data.runtime.torch_threads import on_cores
 from rgbd_data.sample import DepthKind
-from rgbd_data.threads import on_cores
 
 log = logging.getLogger(__name__)
 
@@ -69,10 +70,11 @@ def detect_files(
             with replacing(name.with_name(name.name + BOXES_SUFFIX)) as file:
                 file.write(encode_jpeg(found.draw(rgb)))
             if explain:
-                from rgbd_data.detector.explain import draw_maps, stream_maps
+                from rgbd_data.detector.inference.explain import draw_maps, stream_maps
 
                 focal_px = camera_for(camera, rgb).fx if camera else None
-                maps = stream_maps(detector, rgb, checked_depth(rgb, values, kind), kind, focal_px)
+                tensors = detector.tensors(rgb, checked_depth(rgb, values, kind), kind, focal_px)
+                maps = stream_maps(detector.pipeline, tensors)
                 draw_maps(rgb, maps, name.with_name(name.name + MAPS_SUFFIX))
         return pair.rgb, found
 

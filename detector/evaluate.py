@@ -15,12 +15,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from tqdm import tqdm
 
-from rgbd_data.dataset import HELD_OUT_SPLITS, Dataset
-from rgbd_data.detector.detections import Detections
-from rgbd_data.detector.scoring import Scores, score_detections
+from rgbd_data.dataset import Dataset
+from rgbd_data.dataset.reader import HELD_OUT_SPLITS
+from rgbd_data.detector.inference.detections import Detections
+from rgbd_data.detector.metrics.average_precision import Scores, score_detections, scored_classes
 from rgbd_data.detector.settings import Input
 from rgbd_data.errors import InputError
-from rgbd_data.files import read_document
+from rgbd_data.runtime.files import read_document
 from rgbd_data.sample import Sample
 
 if TYPE_CHECKING:
@@ -67,28 +68,18 @@ def evaluate_results(results: str | Path, data: str | Path, split: str | None = 
 
 def detect_samples(detector: Detector, samples: Sequence[Sample], input: Input) -> Iterator[Detections]:
     """All that `detector` finds in each sample, down to the lowest scores."""
-    from rgbd_data.threads import on_cores
+    from rgbd_data.runtime.torch_threads import on_cores
 
     return on_cores(partial(detect_sample, detector, input), samples)
 
 
 def detect_sample(detector: Detector, input: Input, sample: Sample) -> Detections:
-    from rgbd_data.detector.batch import depth_from_relative, read_pair
+    from rgbd_data.detector.data.pairs import depth_from_relative, read_pair
 
     rgb, depth = read_pair(sample, input == "rgbd" and detector.design.depth != "none")
     if depth is not None:
         depth = depth_from_relative(depth) if sample.depth_kind == "relative" else depth.astype(np.float32)
     return detector.find(rgb, depth, sample.depth_kind, sample.K[0] if sample.K else None, LOWEST_SCORE)
-
-
-def scored_classes(samples: Sequence[Sample]) -> set[str]:
-    """The classes that have a box to find."""
-    return {
-        instance.label
-        for sample in samples
-        for instance in sample.instances
-        if not instance.crowd and (sample.labelled is None or instance.label in sample.labelled)
-    }
 
 
 def _read(dataset: Dataset, split: str | None) -> tuple[list[Sample], dict[int, str]]:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from rgbd_data.camera import Camera
 from rgbd_data.detector.detect import Detector
 from rgbd_data.errors import InputError
-from rgbd_data.files import replacing
+from rgbd_data.runtime.files import replacing
 
 INPUTS, OUTPUTS = ["rgb", "depth_mm"], ["box_xyxy", "score", "class_index"]
 

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import torch
 
-from rgbd_data.dataset import MANIFEST
-from rgbd_data.detector import runs
-from rgbd_data.detector.checkpoint import Checkpoint, build_network, copy_weights
-from rgbd_data.detector.corpus import Corpus
-from rgbd_data.detector.learner import Learner
-from rgbd_data.detector.plan import Plan, make_plan
-from rgbd_data.detector.session import Run, Session, loader_for, working
+from rgbd_data.dataset.reader import MANIFEST
+from rgbd_data.detector.data.sets import Corpus
+from rgbd_data.detector.model.checkpoint import Checkpoint, build_network, copy_weights
 from rgbd_data.detector.settings import DEFAULT_DATA, DEFAULT_RUN, Training
-from rgbd_data.detector.team import Team, joined
+from rgbd_data.detector.training import run_folder
+from rgbd_data.detector.training.distributed import Team, joined
+from rgbd_data.detector.training.learner import Learner
+from rgbd_data.detector.training.plan import Plan, make_plan
+from rgbd_data.detector.training.trainer import Run, Session, loader_for, working
 from rgbd_data.errors import InputError
-from rgbd_data.files import file_hash
+from rgbd_data.runtime.files import file_hash
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,8 @@ def train_detector(
             raise InputError(f"process {team.rank} has other data, options or hardware than the first")
         if team.rank:
             return _follow(plan, corpus, team)
-        with runs.claim(None if out is None else Path(out), DEFAULT_RUN, settings) as folder:
-            resuming = (folder / runs.STATE).exists()
+        with run_folder.claim(None if out is None else Path(out), DEFAULT_RUN, settings) as folder:
+            resuming = (folder / run_folder.STATE).exists()
             with torch.random.fork_rng([]):
                 torch.manual_seed(plan.seed)
                 network = build_network(plan.design, plan.pretrained and not start and not resuming)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rgbd_data.errors import InputError
-from rgbd_data.files import read_document
+from rgbd_data.runtime.files import read_document
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rgbd_data.copying import make_ids_unique, samples_to_copy
 from rgbd_data.dataset import Dataset
+from rgbd_data.dataset.copying import make_ids_unique, samples_to_copy
+from rgbd_data.dataset.selection import chosen_classes
+from rgbd_data.dataset.writer import LITTER
 from rgbd_data.errors import InputError
 from rgbd_data.formats import EXPORTS, format_module
 from rgbd_data.formats.target import Target, stem
+from rgbd_data.runtime.tables import write_table
 from rgbd_data.sample import CREDIT_KEYS, Sample
-from rgbd_data.selection import chosen_classes
-from rgbd_data.tables import write_table
-from rgbd_data.writer import LITTER
 
 _DRAFT = "unfinished-export"
 

@@ -15,7 +15,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from zlib_ng import zlib_ng
 
 from rgbd_data.errors import InputError
-from rgbd_data.limits import MAX_PIXELS, check_pixels
+from rgbd_data.runtime.limits import MAX_PIXELS, check_pixels
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
 JPEG_QUALITY = 92

@@ -12,16 +12,23 @@ from pathlib import Path
 from tqdm import tqdm
 
 from rgbd_data import __version__
-from rgbd_data.copying import check_split_name, copy_models, make_ids_unique, model_path, samples_to_copy
-from rgbd_data.dataset import MANIFEST, Dataset
+from rgbd_data.dataset import Dataset
+from rgbd_data.dataset.copying import (
+    check_split_name,
+    copy_models,
+    make_ids_unique,
+    model_path,
+    samples_to_copy,
+)
+from rgbd_data.dataset.reader import MANIFEST
+from rgbd_data.dataset.records import Record
+from rgbd_data.dataset.selection import chosen_classes, keep_classes
+from rgbd_data.dataset.writer import MAX_SAMPLES, DatasetWriter, picture_path, write_picture
 from rgbd_data.errors import InputError
-from rgbd_data.files import file_hash
-from rgbd_data.importing import Imported
-from rgbd_data.parallel import chunks, threaded
-from rgbd_data.records import Record
+from rgbd_data.importing.importer import Imported
+from rgbd_data.runtime.files import file_hash
+from rgbd_data.runtime.threads import chunks, threaded
 from rgbd_data.sample import Sample
-from rgbd_data.selection import chosen_classes, keep_classes
-from rgbd_data.writer import MAX_SAMPLES, DatasetWriter, picture_path, write_picture
 
 _SAMPLES_PER_STEP = 500
 

@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rgbd_data.synth.run import generate
-    from rgbd_data.synth.stgan.training import train_compositor
-    from rgbd_data.synth.stream import SampleStream
+    from rgbd_data.synth.jobs.compositor import train_compositor
+    from rgbd_data.synth.jobs.run import generate
+    from rgbd_data.synth.jobs.stream import SampleStream
 
 __all__ = ["SampleStream", "generate", "train_compositor"]
-_HOMES = {"SampleStream": ".stream", "generate": ".run", "train_compositor": ".stgan.training"}
+_HOMES = {"SampleStream": ".jobs.stream", "generate": ".jobs.run", "train_compositor": ".jobs.compositor"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from rgbd_data.geometry.rotations import frame_about, turn
+from rgbd_data.synth.assets.distractors import random_distractor
+from rgbd_data.synth.assets.materials import part_material
+from rgbd_data.synth.assets.parts import Piece, Rest
+from rgbd_data.synth.assets.shapes import SHAPES
 from rgbd_data.synth.backgrounds.background import Background
+from rgbd_data.synth.backgrounds.settling import Settler
 from rgbd_data.synth.cad.part import Part
-from rgbd_data.synth.geometry import frame_about, turn
-from rgbd_data.synth.heaping import Heaper
-from rgbd_data.synth.hovering import Hoverer
-from rgbd_data.synth.materials import part_material
-from rgbd_data.synth.pieces import Piece, Rest
+from rgbd_data.synth.placement.floating import Hoverer
+from rgbd_data.synth.placement.heap import Heaper
 from rgbd_data.synth.projector import Projection, Stance, project, random_point
-from rgbd_data.synth.props import random_distractor
 from rgbd_data.synth.scene import BODY, Scene
 from rgbd_data.synth.settings import MAX_DISTANCE_MM, Range, Settings
-from rgbd_data.synth.settling import Settler
-from rgbd_data.synth.shapes import SHAPES
 
 _DISTRACTORS = (4, 14)
 _DISTRACTOR_SIZE = (0.06, 0.22)  # of the picture's side

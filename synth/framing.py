@@ -11,7 +11,7 @@ from random import Random
 import numpy as np
 
 from rgbd_data.camera import Camera
-from rgbd_data.synth.pieces import Piece
+from rgbd_data.synth.assets.parts import Piece
 from rgbd_data.synth.settings import MAX_DISTANCE_MM, Range, Settings
 
 # Shares of the picture's side, and of its area.

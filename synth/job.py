@@ -14,15 +14,16 @@ import cv2
 
 from rgbd_data import __version__
 from rgbd_data.camera import Camera, read_camera
-from rgbd_data.cluster import Cluster
-from rgbd_data.depth import locate_model, model_digest
+from rgbd_data.depth.estimator import locate_model
 from rgbd_data.errors import InputError
-from rgbd_data.files import file_hash
-from rgbd_data.machine import torch_device, visible_gpus
-from rgbd_data.synth.backgrounds.prepared import Prepared, prepare_backgrounds, with_supports
+from rgbd_data.runtime.cluster import Cluster
+from rgbd_data.runtime.devices import torch_device, visible_gpus
+from rgbd_data.runtime.files import file_hash
+from rgbd_data.runtime.pretrained import model_digest
+from rgbd_data.synth.backgrounds.cache import Prepared, prepare_backgrounds, with_supports
 from rgbd_data.synth.cad import Part
+from rgbd_data.synth.devices import choose_device
 from rgbd_data.synth.framing import fits_picture
-from rgbd_data.synth.render.choice import choose_device
 from rgbd_data.synth.settings import MAX_SIDE_PX, Settings
 from rgbd_data.synth.stgan.weights import SHIPPED_WEIGHTS, read_description
 

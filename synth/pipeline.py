@@ -8,19 +8,20 @@ import numba
 import numpy as np
 
 from rgbd_data.depth import DepthEstimator
+from rgbd_data.depth.sensor import add_sensor_noise, returned_light
 from rgbd_data.images import quantise_relative
 from rgbd_data.sample import DepthKind, Instance
-from rgbd_data.sensor import add_sensor_noise, returned_light
+from rgbd_data.synth.assets.build import take_stock
+from rgbd_data.synth.assets.library import Library
+from rgbd_data.synth.backgrounds.background import Backgrounds
 from rgbd_data.synth.backgrounds.captured import CapturedBackgrounds
 from rgbd_data.synth.backgrounds.procedural import ProceduralBackgrounds
 from rgbd_data.synth.composing import Composition, draft, settle
 from rgbd_data.synth.framing import Framing
 from rgbd_data.synth.job import Job
 from rgbd_data.synth.labels import read_labels
-from rgbd_data.synth.library import Library
 from rgbd_data.synth.render.choice import make_renderer
 from rgbd_data.synth.scene import Frame
-from rgbd_data.synth.stock import take_stock
 
 SPLITS = ("train", "val")
 _VAL_EVERY = 10
@@ -29,8 +30,6 @@ _BACKGROUND_TRIES = 8
 _STEP_BACK = 1.12
 _SENSOR_WORKS_AT_MM = 1000
 _FULLY_SHINY = 0.6  # a material's `metal`, from which on it mirrors the projector's light away
-
-Backgrounds = ProceduralBackgrounds | CapturedBackgrounds
 
 
 @dataclass(frozen=True)

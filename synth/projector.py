@@ -7,9 +7,9 @@ from random import Random
 import numpy as np
 
 from rgbd_data.camera import Camera
+from rgbd_data.geometry.rotations import frame_about, rotation_about, turn, up_at
+from rgbd_data.synth.assets.parts import Piece, Rest
 from rgbd_data.synth.backgrounds.background import Background
-from rgbd_data.synth.geometry import frame_about, rotation_about, turn, up_at
-from rgbd_data.synth.pieces import Piece, Rest
 from rgbd_data.synth.settings import Settings
 
 _RIGHT, _DOWN = np.eye(3)[:2]

@@ -93,7 +93,7 @@ class Settings:
     @classmethod
     def from_file(cls, path: Path, **options: Any) -> "Settings":
         """Settings from a TOML, YAML or JSON file, whose paths start at its folder. `options` win over it."""
-        from rgbd_data.files import read_document
+        from rgbd_data.runtime.files import read_document
 
         document = read_document(path)
         if not isinstance(document, dict):

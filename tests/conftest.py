@@ -2,11 +2,18 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+import trimesh
 from click.testing import CliRunner
 from hypothesis import settings
+from PIL import Image
 
 from rgbd_data.cli.main import main
+from rgbd_data.dataset.writer import DatasetWriter, picture_path, write_picture
+from rgbd_data.images import encode_depth
+from rgbd_data.sample import Instance, Pose, Sample
+from rgbd_data.synth.cad import load_parts
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -92,9 +99,6 @@ def tiny_depth_model(save_depth_model):
 @pytest.fixture(scope="session")
 def save_photo():
     """Save a smooth random picture, stored so that its EXIF `orientation` turns it upright."""
-    import numpy as np
-    from PIL import Image
-
     undo = {2: 0, 3: 3, 4: 1, 5: 5, 6: 2, 7: 6, 8: 4}  # Image.Transpose for each orientation
 
     def save(path, seed=0, size=(64, 48), orientation=1):
@@ -148,7 +152,9 @@ def depth_calls(monkeypatch):
         return estimate(self, rgbs)
 
     monkeypatch.setattr(DepthEstimator, "__call__", counted)
-    monkeypatch.setattr("rgbd_data.threads.in_order", lambda futures, ahead: (f.result() for f in futures))
+    monkeypatch.setattr(
+        "rgbd_data.runtime.torch_threads.in_order", lambda futures, ahead: (f.result() for f in futures)
+    )
     return calls
 
 
@@ -158,3 +164,103 @@ def folder_bytes():
     return lambda root: {
         path.relative_to(root): path.read_bytes() for path in root.rglob("*") if path.is_file()
     }
+
+
+@pytest.fixture(scope="session")
+def save_set(save_photo):
+    """Save a dataset. A picture is a dict of `Sample` fields, with `boxes` as (label, x0, y0, x1, y1).
+
+    Each box gets a pose of its class's mesh: a 40 x 20 x `mesh_mm` block, with its middle at (100, 0, 0).
+    """
+
+    def save(root, pictures, classes=("nut", "pipe"), mesh_mm=10):
+        samples = []
+        for index, fields in enumerate(map(dict, pictures)):
+            width, height = size = fields.pop("size", (64, 48))
+            photo = save_photo(root.with_name("photo.jpg"), fields.pop("seed", index), size).read_bytes()
+            depth = fields.pop("depth", np.linspace(400, 2000, width * height).reshape(height, width))
+            instances = [Instance(label, tuple(box)) for label, *box in fields.pop("boxes", [])]
+            for instance in instances:
+                model = f"{classes.index(instance.label)}/a.stl"
+                instance.pose = Pose(model, 1.0, np.eye(3).ravel().tolist(), [-100, 0, 500])
+            K = [100, 0, (width - 1) / 2, 0, 100, (height - 1) / 2, 0, 0, 1]
+            fields = {"id": index + 1, "instances": instances, "K": K} | fields
+            sample = Sample(picture_path(root, "rgb", index, ".jpg"), *size, **fields)
+            if depth is not None:
+                sample.depth_path = picture_path(root, "depth", index, ".png")
+                sample.depth_kind = sample.depth_kind or "metric"
+            samples.append((sample, photo, depth))
+        with DatasetWriter(root, list(classes), {}) as writer:
+            for sample, photo, depth in samples:
+                write_picture(sample.rgb_path, photo)
+                if depth is not None:
+                    write_picture(sample.depth_path, encode_depth(depth.astype(np.uint16)))
+            block = trimesh.creation.box((40, 20, mesh_mm)).apply_translation((100, 0, 0))
+            for number in range(len(classes)):
+                write_picture(root / f"models/{number}/a.stl.ply", block.export(file_type="ply"))
+            writer.add(sample for sample, _, _ in samples)
+            return writer.finish()
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def all_samples():
+    """A dataset's samples of all splits, in the order of their ids."""
+    return lambda dataset: sorted(
+        (sample for split in dataset.splits for sample in dataset.samples(split)), key=lambda one: one.id
+    )
+
+
+@pytest.fixture
+def block():
+    """40 x 20 x 10, far from the origin."""
+    return trimesh.creation.box((40, 20, 10)).apply_translation((500, -300, 70))
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Save a mesh, a scene or text under `name`, and load it as a part."""
+
+    def save_and_load(content, name="part.ply", **options):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, str | bytes):
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        else:
+            content.export(path)
+        (part,) = load_parts(path, **options)
+        return part
+
+    return save_and_load
+
+
+@pytest.fixture
+def quarters():
+    """A picture: red and green above, blue and yellow below."""
+    colours = np.array([[(255, 0, 0), (0, 255, 0)], [(0, 0, 255), (255, 255, 0)]], np.uint8)
+    return Image.fromarray(colours.repeat(24, 0).repeat(30, 1))
+
+
+@pytest.fixture(scope="session")
+def colour_at():
+    """What a part shows nearest to a point, given in mm in the file's frame."""
+
+    def look(part, point, level=0):
+        mesh = part.levels[level]
+        triangles = mesh.vertices[mesh.faces] + part.centre_mm
+        nearest = trimesh.triangles.closest_point(triangles, np.tile(point, (len(triangles), 1)))
+        face = np.linalg.norm(nearest - point, axis=1).argmin()
+        weights = trimesh.triangles.points_to_barycentric(triangles[[face]], nearest[[face]])[0]
+        colour = weights @ mesh.colours[mesh.faces[face]]
+        if part.texture is not None:
+            column, row = (weights @ mesh.uv[mesh.faces[face]] % 1 * part.texture.shape[1::-1]).astype(int)
+            colour = colour * part.texture[row, column] / 255
+        return tuple(np.rint(colour).astype(int).tolist())
+
+    return look
+
+
+@pytest.fixture(scope="session")
+def models():
+    return Path(__file__).parents[1] / "models"

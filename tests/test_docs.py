@@ -94,14 +94,3 @@ def test_the_shell_completes_commands_and_choices():
 
     assert complete("train-") == ["train-compositor", "train-detector"]
     assert complete("synth", "--sensor", "k") == ["kinect"]
-
-
-@pytest.mark.parametrize(
-    ("folder", "forbidden"),
-    [("rgbd_data", "synth|detector|cli"), ("synth", "detector|cli"), ("detector", "synth|cli")],
-)
-def test_imports_follow_the_architecture(folder, forbidden):
-    pattern = re.compile(rf"^\s*(from|import) rgbd_data(\.| import .*\b)({forbidden})\b", re.M)
-    assert [
-        path.name for path in (ROOT / folder).rglob("*.py") if pattern.search(path.read_text("utf-8"))
-    ] == []

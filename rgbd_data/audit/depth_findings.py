@@ -10,7 +10,7 @@ from rgbd_data.audit.alignment import Alignment
 from rgbd_data.audit.depth_measures import DepthMeasures
 from rgbd_data.audit.findings import Finding, Severity
 from rgbd_data.audit.pictures import Reading
-from rgbd_data.formats.scaled_depth import NEAREST_SCENE_MM
+from rgbd_data.captures.depth_files import NEAREST_SCENE_MM
 from rgbd_data.sample import Sample
 
 Measured = tuple[Sample, DepthMeasures]

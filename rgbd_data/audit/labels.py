@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from rgbd_data.audit.findings import Finding, short_name
-from rgbd_data.dataset import MANIFEST, Dataset
+from rgbd_data.dataset import Dataset
+from rgbd_data.dataset.reader import MANIFEST
 from rgbd_data.errors import InputError
 from rgbd_data.sample import Instance, Sample
 

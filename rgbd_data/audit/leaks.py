@@ -12,7 +12,7 @@ import numpy as np
 
 from rgbd_data.audit.findings import Finding, short_name
 from rgbd_data.audit.pictures import Reading, read_small_rgb
-from rgbd_data.parallel import threaded
+from rgbd_data.runtime.threads import threaded
 from rgbd_data.sample import Sample
 
 _LEAST_CORRELATION = 0.9

@@ -12,14 +12,14 @@ from tqdm import tqdm
 from rgbd_data.audit.alignment import SIDE, Alignment, measure_alignment
 from rgbd_data.audit.depth_measures import DepthMeasures, measure_depth, object_distances_mm
 from rgbd_data.audit.depth_png import read_stored_depth
+from rgbd_data.audit.duplicates import fingerprint
 from rgbd_data.audit.findings import Finding
 from rgbd_data.audit.labels import file_fault
 from rgbd_data.audit.parts import Parts
-from rgbd_data.duplicates import fingerprint
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import Frame
 from rgbd_data.images import open_picture, read_rgb
-from rgbd_data.parallel import threaded
+from rgbd_data.runtime.threads import threaded
 from rgbd_data.sample import Sample
 
 

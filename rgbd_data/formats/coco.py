@@ -11,12 +11,12 @@ from typing import Any
 
 import pycocotools.mask
 
+from rgbd_data.dataset.records import Record
 from rgbd_data.errors import InputError
-from rgbd_data.formats.json_stream import list_items
 from rgbd_data.formats.photos import Frame, PhotoFinder, extent
 from rgbd_data.formats.source import Contents, Source, split_named
 from rgbd_data.masks import as_text, encode_mask
-from rgbd_data.records import Record
+from rgbd_data.runtime.json_stream import list_items
 from rgbd_data.sample import CREDIT_KEYS, Instance, Rle, Sample
 
 _OTHER_TASKS = ("captions_", "image_info_", "panoptic_", "person_keypoints_", "stuff_")

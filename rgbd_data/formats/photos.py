@@ -3,7 +3,6 @@
 import itertools
 import math
 import os
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +12,11 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image
 
+from rgbd_data.captures.depth_files import read_depth_mm
 from rgbd_data.errors import InputError
-from rgbd_data.formats.scaled_depth import read_depth_mm
 from rgbd_data.formats.source import Source
 from rgbd_data.images import PHOTO_SUFFIXES, open_picture, read_rgb
+from rgbd_data.runtime.files import name_key
 from rgbd_data.sample import Box, Instance, Sample
 
 _LABEL_FOLDERS = {"annotation", "annotations", "json", "jsons", "label", "labels", "xml", "xmls"}
@@ -196,11 +196,6 @@ class PhotoFinder:
             if here.lower() in _LABEL_FOLDERS and there.lower() in _PHOTO_FOLDERS:
                 twins.append(Path(*(here if part == there else part for part in twins[0].parts)))
         return annotation not in twins and any(twin.exists() for twin in twins)
-
-
-def name_key(name: str) -> str:
-    """Equal for names that Windows or macOS would take as one."""
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _likeness(photo: Path, annotation: Path, name: PureWindowsPath) -> tuple[int, ...]:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rgbd_data.camera import Camera, read_camera
+from rgbd_data.captures.pairing import ARRAY_SUFFIXES, pair_files
 from rgbd_data.errors import InputError
-from rgbd_data.files import read_document
 from rgbd_data.formats.photos import Frame, ScaledSample
 from rgbd_data.formats.source import Contents, Source, entries, text_lines
 from rgbd_data.images import PHOTO_SUFFIXES
-from rgbd_data.pairing import ARRAY_SUFFIXES, pair_files
+from rgbd_data.runtime.files import read_document
 from rgbd_data.sample import Sample
 
 log = logging.getLogger(__name__)

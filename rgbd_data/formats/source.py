@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rgbd_data.errors import InputError
-from rgbd_data.files import find_files
-from rgbd_data.limits import MAX_TEXT_BYTES, read_at_most
+from rgbd_data.runtime.files import find_files
+from rgbd_data.runtime.limits import MAX_TEXT_BYTES, read_at_most
 from rgbd_data.sample import Sample
 
 _SPLIT = re.compile(r"(?<![a-z])(trainval|train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?)(?![a-z])")

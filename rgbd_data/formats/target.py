@@ -8,8 +8,8 @@ from typing import TypeVar
 from tqdm import tqdm
 
 from rgbd_data.errors import InputError
-from rgbd_data.files import naming_failures
-from rgbd_data.parallel import threaded
+from rgbd_data.runtime.files import naming_failures
+from rgbd_data.runtime.threads import threaded
 from rgbd_data.sample import Sample
 
 R = TypeVar("R")

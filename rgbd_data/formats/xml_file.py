@@ -8,7 +8,7 @@ from lxml import etree
 
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import extent
-from rgbd_data.limits import MAX_TEXT_BYTES, read_at_most
+from rgbd_data.runtime.limits import MAX_TEXT_BYTES, read_at_most
 from rgbd_data.sample import Box
 
 Element: TypeAlias = etree._Element

@@ -9,10 +9,10 @@ from typing import Any
 import yaml
 
 from rgbd_data.errors import InputError
-from rgbd_data.files import read_document
 from rgbd_data.formats.photos import Frame, PhotoFinder, extent
 from rgbd_data.formats.source import Contents, Source, split_named, text_lines
 from rgbd_data.formats.target import Target, copy_photo, stem, write_text
+from rgbd_data.runtime.files import read_document
 from rgbd_data.sample import Instance, Sample
 
 _YAML = {".yaml", ".yml"}

@@ -16,16 +16,16 @@ import numpy as np
 from isal import isal_zlib
 from PIL import ImageSequence
 
+from rgbd_data.captures.depth_files import NEAREST_SCENE_MM
 from rgbd_data.errors import InputError
-from rgbd_data.files import read_document
 from rgbd_data.formats import yolo
 from rgbd_data.formats.photos import EmbeddedSample
-from rgbd_data.formats.scaled_depth import NEAREST_SCENE_MM
 from rgbd_data.formats.source import Contents, Source
 from rgbd_data.formats.target import Target, stem, write_bytes
 from rgbd_data.images import open_picture, quantise_relative
-from rgbd_data.limits import check_pixels
-from rgbd_data.parallel import threaded
+from rgbd_data.runtime.files import read_document
+from rgbd_data.runtime.limits import check_pixels
+from rgbd_data.runtime.threads import threaded
 from rgbd_data.sample import DepthKind, Sample
 
 _FRAMES_SURVEYED = 200

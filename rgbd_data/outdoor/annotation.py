@@ -17,9 +17,9 @@ from rgbd_data.formats import labelme
 from rgbd_data.formats.labelme import MODEL_FLAG
 from rgbd_data.formats.source import Skipped, Source
 from rgbd_data.images import PHOTO_SUFFIXES, read_rgb
-from rgbd_data.machine import torch_device
 from rgbd_data.outdoor import CLASSES, DETECTOR, MIN_SCORE
-from rgbd_data.pretrained import model_folder
+from rgbd_data.runtime.devices import torch_device
+from rgbd_data.runtime.pretrained import model_folder
 from rgbd_data.sample import Instance, Sample
 
 

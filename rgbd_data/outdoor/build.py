@@ -10,25 +10,25 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from rgbd_data.dataset import MANIFEST
-from rgbd_data.depth_stage import depth_stage
+from rgbd_data.dataset.reader import MANIFEST
+from rgbd_data.dataset.records import Record
+from rgbd_data.dataset.writer import PROGRESS, DatasetWriter
 from rgbd_data.errors import InputError
-from rgbd_data.files import read_document
 from rgbd_data.formats.source import Contents, Source
-from rgbd_data.importing import Imported, write_dataset
-from rgbd_data.machine import usable_cores
+from rgbd_data.importing.depth_stage import depth_stage
+from rgbd_data.importing.importer import Imported, write_dataset
 from rgbd_data.outdoor import CLASSES, PAPER_SIZE, PAPER_SPLITS
 from rgbd_data.outdoor.curation import Candidate, Curation, class_counts
-from rgbd_data.outdoor.download import CONNECTIONS, Downloader, Unreachable
-from rgbd_data.outdoor.open_images import open_images_candidates
-from rgbd_data.outdoor.open_images_files import Lists, fetch_lists, find_lists
-from rgbd_data.outdoor.own_photos import own_candidates
-from rgbd_data.outdoor.places import places_candidates
 from rgbd_data.outdoor.provenance import describe
 from rgbd_data.outdoor.selection import Selection
+from rgbd_data.outdoor.sources.download import CONNECTIONS, Downloader, Unreachable
+from rgbd_data.outdoor.sources.open_images import open_images_candidates
+from rgbd_data.outdoor.sources.open_images_files import Lists, fetch_lists, find_lists
+from rgbd_data.outdoor.sources.own_photos import own_candidates
+from rgbd_data.outdoor.sources.places import places_candidates
 from rgbd_data.outdoor.vocabulary import Vocabulary
-from rgbd_data.records import Record
-from rgbd_data.writer import PROGRESS, DatasetWriter
+from rgbd_data.runtime.devices import usable_cores
+from rgbd_data.runtime.files import read_document
 
 _LOCAL_OPTIONS = (
     "To build from files on disk, give --open-images DIR, --places DIR, or --images DIR with --labels."

@@ -12,8 +12,8 @@ from transformers import AutoModelForObjectDetection
 from rgbd_data.errors import InputError
 from rgbd_data.outdoor.curation import Found, distinct_objects
 from rgbd_data.outdoor.vocabulary import Vocabulary
-from rgbd_data.precision import InFloat32, narrow_weights, reduced_precision
-from rgbd_data.pretrained import load_model
+from rgbd_data.runtime.precision import InFloat32, narrow_weights, reduced_precision
+from rgbd_data.runtime.pretrained import load_model
 from rgbd_data.sample import Instance
 
 _FROZEN_EPSILON = 1e-5

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rgbd_data import __version__
-from rgbd_data.files import replacing
 from rgbd_data.outdoor import CLASSES
+from rgbd_data.report.drawing import write_contact_sheet
+from rgbd_data.runtime.files import replacing
+from rgbd_data.runtime.tables import write_table
 from rgbd_data.sample import Sample
-from rgbd_data.sheet import write_contact_sheet
-from rgbd_data.tables import write_table
 
 ATTRIBUTION, CARD, SHEET, UNMAPPED = "ATTRIBUTION.csv", "README.md", "contact-sheet.jpg", "unmapped.csv"
 _CREDIT = ("source", "source_file", "source_id", "author", "licence", "source_url")

@@ -7,12 +7,12 @@ from concurrent.futures import Executor
 import numpy as np
 from tqdm import tqdm
 
-from rgbd_data.duplicates import duplicate_groups, fingerprint
+from rgbd_data.audit.duplicates import duplicate_groups, fingerprint
 from rgbd_data.formats.source import Source
 from rgbd_data.outdoor import PAPER_SIZE, PAPER_SPLITS
 from rgbd_data.outdoor.balance import SPARE, deal
 from rgbd_data.outdoor.curation import Candidate
-from rgbd_data.parallel import chunks
+from rgbd_data.runtime.threads import chunks
 from rgbd_data.sample import Sample
 
 _LOADS_IN_FLIGHT = 256

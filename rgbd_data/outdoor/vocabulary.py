@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rgbd_data.errors import InputError
-from rgbd_data.files import read_document
 from rgbd_data.outdoor import CLASSES
+from rgbd_data.runtime.files import read_document
 
 _ROOTS = {"human": "person", "animal": "animal", "vehicle": "vehicle"}  # as Open Images names them
 _NO_CLASS = (None, False, "", "ignore", "none")

@@ -14,9 +14,9 @@ from rgbd_data.audit.depth_measures import decoded_mask
 from rgbd_data.audit.findings import grouped, short_name
 from rgbd_data.audit.pictures import read_small_rgb
 from rgbd_data.images import read_depth
+from rgbd_data.report.drawing import colour_depth
 from rgbd_data.report.mistakes import Marked
 from rgbd_data.sample import Instance, Sample
-from rgbd_data.sheet import colour_depth
 
 _SIDE = 480
 _DEPTH_SIDE = 320

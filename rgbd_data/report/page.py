@@ -14,16 +14,17 @@ from tqdm import tqdm
 
 from rgbd_data.audit.check import Audit, check_dataset, printable
 from rgbd_data.audit.findings import grouped
-from rgbd_data.dataset import HELD_OUT_SPLITS, Dataset
+from rgbd_data.dataset import Dataset
+from rgbd_data.dataset.reader import HELD_OUT_SPLITS
 from rgbd_data.errors import InputError
-from rgbd_data.files import replacing
-from rgbd_data.parallel import threaded
 from rgbd_data.report import GALLERY_SIZE, MAX_GALLERY_SIZE
 from rgbd_data.report.charts import chart_data
 from rgbd_data.report.comparison import Gap, compare_objects
 from rgbd_data.report.gallery import card, choose
 from rgbd_data.report.mistakes import Detect, Marked, mark
 from rgbd_data.report.objects import Objects
+from rgbd_data.runtime.files import replacing
+from rgbd_data.runtime.threads import threaded
 
 REPORT_FILE = "report.html"
 _LISTED_OF_A_KIND = 200

@@ -1,0 +1,1 @@
+"""What lies behind the parts: procedural scenes, or crops of the user's frames and photos."""

@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
+from random import Random
+from typing import Protocol
 
 import numpy as np
 
@@ -46,3 +48,9 @@ class Background:
 
     def backdrop(self) -> Backdrop | None:
         return self.cut_backdrop(self.scale) if self.cut_backdrop else None
+
+
+class Backgrounds(Protocol):
+    """An endless supply of backgrounds."""
+
+    def draw(self, rng: Random) -> Background: ...

@@ -11,11 +11,11 @@ import numpy as np
 
 from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
+from rgbd_data.geometry.rotations import up_at
+from rgbd_data.synth.assets.lights import random_lights
 from rgbd_data.synth.backgrounds.background import Background, preview_camera
-from rgbd_data.synth.backgrounds.prepared import Picture, Prepared
+from rgbd_data.synth.backgrounds.cache import Picture, Prepared
 from rgbd_data.synth.backgrounds.supports import plane_normals
-from rgbd_data.synth.geometry import up_at
-from rgbd_data.synth.lights import random_lights
 from rgbd_data.synth.scene import BODY, Backdrop
 from rgbd_data.synth.settings import Range
 

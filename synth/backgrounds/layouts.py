@@ -7,9 +7,9 @@ picture is about 1 across.
 import math
 from random import Random
 
-from rgbd_data.synth.materials import Material, random_material
-from rgbd_data.synth.props import random_prop
-from rgbd_data.synth.shapes import SHAPES
+from rgbd_data.synth.assets.distractors import random_prop
+from rgbd_data.synth.assets.materials import Material, random_material
+from rgbd_data.synth.assets.shapes import SHAPES
 
 Triple = tuple[float, float, float]
 

@@ -7,11 +7,11 @@ import numba
 import numpy as np
 
 from rgbd_data.camera import Camera
+from rgbd_data.geometry.rotations import turn, up_at
+from rgbd_data.synth.assets.library import Library
+from rgbd_data.synth.assets.lights import random_lights
 from rgbd_data.synth.backgrounds.background import Background, preview_camera
 from rgbd_data.synth.backgrounds.layouts import BINS, LAYOUTS, Layout
-from rgbd_data.synth.geometry import turn, up_at
-from rgbd_data.synth.library import Library
-from rgbd_data.synth.lights import random_lights
 from rgbd_data.synth.render.cpu import CpuRenderer
 from rgbd_data.synth.scene import BODY, MATERIAL, Scene, scaled
 from rgbd_data.synth.settings import Range

@@ -12,9 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from rgbd_data.files import cache_folder, file_hash, replacing
-from rgbd_data.synth.cad.part import Mesh, Part
-from rgbd_data.synth.cad.source import Source, text_hash
+from rgbd_data.geometry.mesh import Mesh
+from rgbd_data.runtime.files import cache_folder, file_hash, replacing
+from rgbd_data.synth.cad.file import Source, text_hash
+from rgbd_data.synth.cad.part import Part
 
 VERSION = 10  # raise it with any change to what a file loads as
 _VERTEX_ARRAYS = ("vertices", "normals", "colours", "uv")

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from rgbd_data.errors import InputError
-from rgbd_data.files import find_files
-from rgbd_data.limits import MAX_CAD_BYTES, check_bytes
+from rgbd_data.runtime.files import find_files
+from rgbd_data.runtime.limits import MAX_CAD_BYTES, check_bytes
 from rgbd_data.synth.cad.cache import Entry
+from rgbd_data.synth.cad.file import CAD_SUFFIXES, Source
 from rgbd_data.synth.cad.part import Part
 from rgbd_data.synth.cad.settings import read_settings
-from rgbd_data.synth.cad.source import CAD_SUFFIXES, Source
 from rgbd_data.synth.cad.units import unit_name
 
 log = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ def _prepare_all(entries: list[Entry]) -> dict[str, Loaded | InputError]:
     """Threads suffice: the time goes into compiled code that releases the interpreter's lock."""
     from tqdm import tqdm
 
-    from rgbd_data.machine import usable_cores
+    from rgbd_data.runtime.devices import usable_cores
     from rgbd_data.synth.cad.prepare import prepare_part
 
     results: dict[str, Loaded | InputError] = {}

@@ -5,20 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from rgbd_data.geometry.mesh import Mesh
+
 MATERIALS = ("plastic", "rubber", "metal", "painted", "wood")
-
-
-@dataclass(frozen=True)
-class Mesh:
-    """Triangles with one normal, colour and texture coordinate a vertex; vertices are split at creases."""
-
-    vertices: np.ndarray  # (V, 3) float32, relative to the part's `centre_mm`
-    normals: np.ndarray  # (V, 3) float32, unit length
-    colours: np.ndarray  # (V, 3) uint8 sRGB; multiplies the texture; white where the file has none
-    uv: np.ndarray  # (V, 2) float32; (0, 0) is the texture's top left corner, and it repeats
-    faces: np.ndarray  # (F, 3) int32
-    error_mm: float  # how far this surface may lie from the file's
-    closed: bool  # watertight and wound outwards, so that back faces never show
 
 
 @dataclass(frozen=True)

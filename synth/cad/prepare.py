@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from rgbd_data.errors import InputError
-from rgbd_data.files import replacing
+from rgbd_data.geometry.simplification.levels import build_levels
+from rgbd_data.geometry.stable_poses import stable_poses
+from rgbd_data.geometry.surface import Surface, clean_surface
+from rgbd_data.runtime.files import replacing
 from rgbd_data.synth.cad.cache import Entry
-from rgbd_data.synth.cad.look import merge_pieces, texture_colours
+from rgbd_data.synth.cad.colours import merge_pieces, texture_colours
+from rgbd_data.synth.cad.file import Source
 from rgbd_data.synth.cad.part import Part
-from rgbd_data.synth.cad.poses import stable_poses
 from rgbd_data.synth.cad.read import read_model
-from rgbd_data.synth.cad.simplify import build_levels
-from rgbd_data.synth.cad.source import Source
-from rgbd_data.synth.cad.surface import Surface, clean_surface
 from rgbd_data.synth.cad.units import MM_PER_UNIT, describe, guess_unit
 
 _SIZE_LIMITS_MM = (1e-3, 1e7)

@@ -18,9 +18,9 @@ from lxml import etree
 from PIL import Image
 
 from rgbd_data.errors import InputError
-from rgbd_data.limits import MAX_CAD_BYTES, check_faces, read_at_most
-from rgbd_data.synth.cad.look import Piece
-from rgbd_data.synth.cad.source import Source
+from rgbd_data.runtime.limits import MAX_CAD_BYTES, check_faces, read_at_most
+from rgbd_data.synth.cad.colours import Piece
+from rgbd_data.synth.cad.file import Source
 from rgbd_data.synth.cad.threemf import XML_OPTIONS, read_3mf
 
 # trimesh logs a traceback for a missing texture, which is reported here in one line.

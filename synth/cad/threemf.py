@@ -13,8 +13,8 @@ import numpy as np
 from lxml import etree
 from PIL import Image
 
-from rgbd_data.limits import MAX_CAD_BYTES, MB, check_faces
-from rgbd_data.synth.cad.look import Piece
+from rgbd_data.runtime.limits import MAX_CAD_BYTES, MB, check_faces
+from rgbd_data.synth.cad.colours import Piece
 from rgbd_data.synth.cad.units import MM_PER_UNIT, unit_name
 
 XML_OPTIONS = {"resolve_entities": False, "no_network": True, "huge_tree": True}

@@ -1,0 +1,1 @@
+"""Renderers. The CPU and CUDA loops share their per-triangle and per-pixel functions."""

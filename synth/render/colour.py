@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rgbd_data.synth.render.vectors import Vector, f32, shared
+from rgbd_data.geometry.vectors import Vector, f32, shared
 
 
 @shared

@@ -8,7 +8,10 @@ from typing import Any
 import numba
 from numba.core.compiler import Compiler
 
-_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+from rgbd_data.geometry import raster, vectors
+
+_FILES = [*sorted(Path(__file__).parent.glob("*.py")), Path(raster.__file__), Path(vectors.__file__)]
+_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, _FILES)))
 
 
 class _NoAliasCompiler(Compiler):

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from rgbd_data.camera import Camera
-from rgbd_data.synth.library import Library
+from rgbd_data.geometry.raster import depth_key, edge_functions, pixel_bounds, project_corners, row_span
+from rgbd_data.geometry.vectors import index, shared
+from rgbd_data.synth.assets.library import Library
 from rgbd_data.synth.render.compiling import cpu_kernel
 from rgbd_data.synth.render.drawlist import PICTURE, SHADOW, draw_list, shadow_map_side
-from rgbd_data.synth.render.raster import depth_key, edge_functions, pixel_bounds, project_corners, row_span
 from rgbd_data.synth.render.screen import MARGIN, on_edge, openness_at, resolve_pixel, smoothed
 from rgbd_data.synth.render.shading import (
     Surface,
@@ -19,7 +20,6 @@ from rgbd_data.synth.render.shading import (
     set_up_triangle,
     triangle_surface,
 )
-from rgbd_data.synth.render.vectors import index, shared
 from rgbd_data.synth.scene import Backdrop, Frame, Scene
 from rgbd_data.synth.settings import MAX_SIDE_PX
 

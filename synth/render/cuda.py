@@ -9,10 +9,10 @@ import numba.cuda
 import numpy as np
 
 from rgbd_data.camera import Camera
-from rgbd_data.synth.library import Library
+from rgbd_data.geometry.raster import depth_key, edge_functions, pixel_bounds, project_corners, row_span
+from rgbd_data.synth.assets.library import Library
 from rgbd_data.synth.render.compiling import tied_to_sources
 from rgbd_data.synth.render.drawlist import DRAW, PICTURE, SHADOW, VIEW, draw_list, shadow_map_side
-from rgbd_data.synth.render.raster import depth_key, edge_functions, pixel_bounds, project_corners, row_span
 from rgbd_data.synth.render.screen import MARGIN, on_edge, openness_at, resolve_pixel, smoothed
 from rgbd_data.synth.render.shading import backdrop_surface, light_pixel, set_up_triangle, triangle_surface
 from rgbd_data.synth.scene import Frame, Scene

@@ -6,8 +6,8 @@ import numba
 import numpy as np
 
 from rgbd_data.camera import Camera
-from rgbd_data.synth.geometry import frame_about
-from rgbd_data.synth.library import Library
+from rgbd_data.geometry.rotations import frame_about
+from rgbd_data.synth.assets.library import Library
 from rgbd_data.synth.scene import LIGHTS, MATERIAL, Scene
 
 PICTURE, SHADOW = 0, 1  # the two views that triangles are drawn in

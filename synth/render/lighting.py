@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rgbd_data.synth.render.vectors import (
+from rgbd_data.geometry.vectors import (
     Vector,
     add,
     dot,

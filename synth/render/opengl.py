@@ -15,8 +15,8 @@ import numpy as np
 
 from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
-from rgbd_data.synth.geometry import frame_about
-from rgbd_data.synth.library import Library
+from rgbd_data.geometry.rotations import frame_about
+from rgbd_data.synth.assets.library import Library
 from rgbd_data.synth.render.cpu import CpuRenderer
 from rgbd_data.synth.render.drawlist import PICTURE, draw_list
 from rgbd_data.synth.scene import Frame, Scene

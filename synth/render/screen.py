@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from rgbd_data.geometry.raster import key_inverse_depth, key_triangle
+from rgbd_data.geometry.vectors import Vector, add, dot, f32, index, mix, saturate, shared, times
 from rgbd_data.synth.render.colour import unpack
-from rgbd_data.synth.render.raster import key_inverse_depth, key_triangle
-from rgbd_data.synth.render.vectors import Vector, add, dot, f32, index, mix, saturate, shared, times
 
 MARGIN = 9
 

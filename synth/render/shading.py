@@ -4,12 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rgbd_data.synth.render.colour import pack_srgb, to_linear
-from rgbd_data.synth.render.drawlist import PICTURE
-from rgbd_data.synth.render.lighting import key_visibility, radiance
-from rgbd_data.synth.render.raster import edge_functions, key_triangle, project_corners
-from rgbd_data.synth.render.texturing import corner_uv, sample_texture
-from rgbd_data.synth.render.vectors import (
+from rgbd_data.geometry.raster import edge_functions, key_triangle, project_corners
+from rgbd_data.geometry.vectors import (
     Vector,
     add,
     dot,
@@ -24,6 +20,10 @@ from rgbd_data.synth.render.vectors import (
     vector,
     weigh,
 )
+from rgbd_data.synth.render.colour import pack_srgb, to_linear
+from rgbd_data.synth.render.drawlist import PICTURE
+from rgbd_data.synth.render.lighting import key_visibility, radiance
+from rgbd_data.synth.render.texturing import corner_uv, sample_texture
 
 Surface = tuple[Vector, Vector, Vector]  # sRGB albedo; normal, of any length; shininess, specular and metal
 

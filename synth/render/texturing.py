@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rgbd_data.synth.render.colour import unpack
-from rgbd_data.synth.render.raster import corner_of
-from rgbd_data.synth.render.vectors import (
+from rgbd_data.geometry.raster import corner_of
+from rgbd_data.geometry.vectors import (
     Vector,
     add,
     cross,
@@ -19,6 +18,7 @@ from rgbd_data.synth.render.vectors import (
     times,
     vector,
 )
+from rgbd_data.synth.render.colour import unpack
 
 _WHOLE_TEXELS = 1 << 16  # added before rounding towards zero, so that negative coordinates round down too
 

@@ -10,9 +10,9 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from rgbd_data.files import replacing
+from rgbd_data.geometry.rotations import rotation_about
+from rgbd_data.runtime.files import replacing
 from rgbd_data.synth.composing import Draft
-from rgbd_data.synth.geometry import rotation_about
 from rgbd_data.synth.projector import Projection, Stance
 from rgbd_data.synth.stgan.crops import REACH, take_crops
 from rgbd_data.synth.stgan.networks import WarpGenerator

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from rgbd_data.geometry.rotations import frame_about
 from rgbd_data.synth.backgrounds.background import Background
-from rgbd_data.synth.geometry import frame_about
 from rgbd_data.synth.projector import Projection
 
 SIDE = 32

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
+from rgbd_data.synth.assets.parts import Piece
+from rgbd_data.synth.backgrounds.background import Backgrounds
+from rgbd_data.synth.backgrounds.settling import footing
 from rgbd_data.synth.composing import Draft, draft
 from rgbd_data.synth.framing import Framing
-from rgbd_data.synth.pieces import Piece
-from rgbd_data.synth.pipeline import Backgrounds
 from rgbd_data.synth.settings import Settings
-from rgbd_data.synth.settling import footing
 from rgbd_data.synth.stgan.crops import SIDE, take_crops
 from rgbd_data.synth.stgan.networks import foreground
 from rgbd_data.synth.stgan.warp import homography, motion, translation, warp

@@ -4,7 +4,7 @@ import math
 import statistics
 from typing import NamedTuple
 
-from rgbd_data.synth.settling import footing
+from rgbd_data.synth.backgrounds.settling import footing
 from rgbd_data.synth.stgan.compositor import Compositor
 from rgbd_data.synth.stgan.examples import Scenes
 

@@ -4,9 +4,9 @@ import pycocotools.mask
 import pytest
 
 from rgbd_data.camera import Camera
+from rgbd_data.dataset.writer import DatasetWriter, picture_path, write_picture
 from rgbd_data.images import encode_depth, encode_jpeg, quantise_relative
 from rgbd_data.sample import Instance, Sample
-from rgbd_data.writer import DatasetWriter, picture_path, write_picture
 
 COLOURS = {"red": (220, 40, 40), "green": (40, 200, 60), "blue": (50, 60, 230)}
 TABLE_MM, TOP_MM = 800, 760

@@ -9,10 +9,10 @@ import torch
 from PIL import Image
 
 from rgbd_data.camera import Camera
-from rgbd_data.detector import checkpoint
 from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.detect_files import find_pairs
-from rgbd_data.detector.explain import stream_maps
+from rgbd_data.detector.inference.explain import stream_maps
+from rgbd_data.detector.model import checkpoint
 from rgbd_data.errors import InputError
 
 CAMERA = Camera.from_field_of_view(30, 96, 64)
@@ -127,7 +127,8 @@ def test_a_model_can_stand_in_for_the_depth_camera(cli, weights, sample, tiny_de
 
 
 def test_the_depth_weights_drop_at_an_objects_edge(detector, sample):
-    maps = stream_maps(detector, sample.rgb(), sample.depth().astype(np.float32), "metric", CAMERA.fx)
+    tensors = detector.tensors(sample.rgb(), sample.depth().astype(np.float32), "metric", CAMERA.fx)
+    maps = stream_maps(detector.pipeline, tensors)
     assert {values.shape for values in maps.values()} == {(16, 24)} and len(maps) == 6
     assert maps["depth weights W: mean"].min() < 0.9 and np.median(maps["depth weights W: mean"]) == 1
 

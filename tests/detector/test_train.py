@@ -8,14 +8,15 @@ import time
 import pytest
 import torch
 
-from rgbd_data.detector import learner, session, train
-from rgbd_data.detector.checkpoint import Checkpoint, read_tensors
-from rgbd_data.detector.corpus import Corpus
+from rgbd_data.detector import train
+from rgbd_data.detector.data.sets import Corpus
 from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.evaluate import evaluate
-from rgbd_data.detector.plan import make_plan
-from rgbd_data.detector.pyramid import PyramidNetwork
+from rgbd_data.detector.model.checkpoint import Checkpoint, read_tensors
+from rgbd_data.detector.model.pyramid import PyramidNetwork
 from rgbd_data.detector.settings import Training
+from rgbd_data.detector.training import learner, trainer
+from rgbd_data.detector.training.plan import make_plan
 from rgbd_data.errors import InputError
 
 
@@ -27,7 +28,7 @@ def small_set(make_set):
 @pytest.fixture
 def quick(monkeypatch):
     """No validation before the end."""
-    monkeypatch.setattr(session, "VALIDATE_AT", ())
+    monkeypatch.setattr(trainer, "VALIDATE_AT", ())
 
 
 def test_one_checkpoint_finds_the_objects_with_and_without_depth(weights, toy_set):
@@ -99,7 +100,7 @@ def test_the_schedule_fits_itself_to_a_time_budget(small_set, tmp_path, monkeypa
         return step(self, shards, progress, pool)
 
     monkeypatch.setattr(learner.Learner, "step", slow_step)
-    for module in (train, session):
+    for module in (train, trainer):
         monkeypatch.setattr(module, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
     run = train.train_detector([small_set.root], tmp_path, options(minutes=2))
     assert (run.steps, run.minutes) == (40, 2)
@@ -107,8 +108,8 @@ def test_the_schedule_fits_itself_to_a_time_budget(small_set, tmp_path, monkeypa
 
 
 def test_validation_takes_as_many_cores_as_training(small_set, tmp_path, monkeypatch):
-    monkeypatch.setattr(session, "VALIDATE_AT", (0,))  # so the first one is in the middle of the run
-    both, detect, met = threading.Barrier(2), session.detect_sample, threading.Event()
+    monkeypatch.setattr(trainer, "VALIDATE_AT", (0,))  # so the first one is in the middle of the run
+    both, detect, met = threading.Barrier(2), trainer.detect_sample, threading.Event()
 
     def together(*arguments):
         if not met.is_set():
@@ -116,8 +117,8 @@ def test_validation_takes_as_many_cores_as_training(small_set, tmp_path, monkeyp
             met.set()
         return detect(*arguments)
 
-    monkeypatch.setattr(session, "core_count", lambda: 2)
-    monkeypatch.setattr(session, "detect_sample", together)
+    monkeypatch.setattr(trainer, "core_count", lambda: 2)
+    monkeypatch.setattr(trainer, "detect_sample", together)
     train.train_detector([small_set.root], tmp_path, options(epochs=1))
     assert met.is_set()
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
-from rgbd_data.formats import json_stream
 from rgbd_data.importing import import_dataset
+from rgbd_data.runtime import json_stream
 
 
 def save_coco(path, categories, *images):

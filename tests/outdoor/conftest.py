@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from rgbd_data.outdoor import download
+from rgbd_data.outdoor.sources import download
 
 CODES = {"Person": "/m/01g317", "Animal": "/m/0jbk", "Vehicle": "/m/07yv9"}
 TREE = {

@@ -9,7 +9,7 @@ from rgbd_data.errors import InputError
 from rgbd_data.formats import coco, labelme
 from rgbd_data.formats.source import Source
 from rgbd_data.outdoor import DETECTOR, annotation, photo_detector
-from rgbd_data.pretrained import model_folder
+from rgbd_data.runtime.pretrained import model_folder
 from rgbd_data.sample import Instance
 
 

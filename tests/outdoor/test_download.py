@@ -2,11 +2,11 @@ import socket
 
 import pytest
 
-from rgbd_data import depth
 from rgbd_data.dataset import Dataset
+from rgbd_data.depth import estimator
 from rgbd_data.errors import InputError
 from rgbd_data.outdoor.build import build_outdoor
-from rgbd_data.outdoor.download import Downloader
+from rgbd_data.outdoor.sources.download import Downloader
 
 BOXES = "validation-annotations-bbox.csv"
 
@@ -110,7 +110,7 @@ def test_with_no_options_it_asks_for_the_published_files(host, tmp_path, cli, mo
         attempt(self, f"{host.url}/{url.rpartition('/')[2]}", path)
 
     monkeypatch.setattr(Downloader, "_attempt", on_loopback)
-    monkeypatch.setitem(depth.MODELS, "dpt-hybrid", str(tiny_depth_model))
+    monkeypatch.setitem(estimator.MODELS, "dpt-hybrid", str(tiny_depth_model))
     monkeypatch.chdir(tmp_path)
     assert cli("outdoor", "build").exit_code == 0
     assert "https://storage.googleapis.com/openimages/v5/test-annotations-bbox.csv" in urls

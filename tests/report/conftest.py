@@ -5,9 +5,9 @@ import numpy as np
 import pycocotools.mask
 import pytest
 
+from rgbd_data.dataset.writer import DatasetWriter, picture_path, write_picture
 from rgbd_data.images import encode_depth, encode_jpeg
 from rgbd_data.sample import Instance, Sample
-from rgbd_data.writer import DatasetWriter, picture_path, write_picture
 
 WIDTH, HEIGHT = 100, 60
 

@@ -132,8 +132,8 @@ def test_weights_show_what_that_detector_finds(cli, write_set, block, content, t
     import torch
 
     from rgbd_data.dataset import Dataset
-    from rgbd_data.detector.checkpoint import Checkpoint, build_network
     from rgbd_data.detector.detect import Detector
+    from rgbd_data.detector.model.checkpoint import Checkpoint, build_network
     from rgbd_data.detector.settings import Design
 
     root, weights = write_set([[block("nut")]] * 4, val=1), tmp_path / "best.safetensors"

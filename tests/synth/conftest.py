@@ -1,6 +1,5 @@
 import functools
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,11 +10,6 @@ from rgbd_data.synth.cad import load_parts
 from rgbd_data.synth.job import prepare_job
 from rgbd_data.synth.pipeline import Generator
 from rgbd_data.synth.settings import Settings
-
-
-@pytest.fixture(scope="session")
-def models():
-    return Path(__file__).parents[2] / "models"
 
 
 @pytest.fixture(scope="session")

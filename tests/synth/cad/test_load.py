@@ -7,7 +7,8 @@ import pytest
 import trimesh
 
 from rgbd_data.errors import InputError
-from rgbd_data.synth.cad import load_parts, parts_table, prepare, surface
+from rgbd_data.geometry import surface
+from rgbd_data.synth.cad import load_parts, parts_table, prepare
 
 TRIANGLE = "v 0 0 0\nv 30 0 0\nv 0 20 0\nf 1 2 3\n"
 

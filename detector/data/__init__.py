@@ -1,0 +1,1 @@
+"""From datasets to augmented training batches."""

@@ -1,0 +1,152 @@
+"""Square training crops, in which colour, depth, the focal length and the boxes move together."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from pycocotools import mask as rle
+
+from rgbd_data.detector.data.augment import as_measured, vary_colour, vary_depth
+from rgbd_data.detector.data.pairs import depth_from_relative, read_pair
+from rgbd_data.detector.data.sets import Source
+from rgbd_data.detector.model.batch import PADDING_GREY
+from rgbd_data.detector.settings import Design
+from rgbd_data.masks import mask_area, mask_box
+from rgbd_data.sample import Instance, Sample
+
+# The most that the logarithm of the scale changes; less where a set was made for the camera's distances.
+ZOOM, MATCHED_ZOOM = 0.3, 0.15
+NO_DEPTH = 0.2  # share of the crops
+ON_OBJECT = 0.75  # share of the crops that are placed around an object
+LEAST_VISIBLE = 0.12  # an object that shows less of itself is ignored
+LEAST_SIDE_PX = 2
+
+
+@dataclass(frozen=True)
+class Cropping:
+    design: Design
+    side: int
+    augment: bool = True
+    mirror: bool = False
+
+
+class Crop(NamedTuple):
+    rgb: np.ndarray
+    depth: np.ndarray
+    focal_px: float
+    metric: bool
+    box_xyxy: np.ndarray
+    label: np.ndarray
+    ignored: np.ndarray
+    labelled: np.ndarray
+
+
+class Picture:
+    """A sample, read once for all the crops that are cut from it."""
+
+    def __init__(self, source: Source, sample: Sample, cropping: Cropping) -> None:
+        self.source, self.sample, self.cropping = source, sample, cropping
+        design = cropping.design
+        self.rgb, self.depth = read_pair(sample, design.depth != "none")
+        if self.depth is not None and sample.depth_kind == "relative":
+            self.depth = depth_from_relative(self.depth)
+        self.focal_px = sample.K[0] if sample.K else design.focal_ratio * max(sample.width, sample.height)
+        self.scale = design.size / max(sample.width, sample.height)
+        labelled = set(source.classes if sample.labelled is None else sample.labelled)
+        self.labelled = np.array([name in labelled for name in design.classes])
+        self.objects = [instance for instance in sample.instances if instance.label in labelled]
+
+    def crop(self, rng: np.random.Generator) -> Crop:
+        cropping, scale = self.cropping, self.scale * self._zoom(rng)
+        window = self._window(cropping.side / scale, rng)
+        region = np.s_[window[1] : window[3], window[0] : window[2]]
+        size = np.clip(np.rint((window[2:] - window[:2]) * scale), 1, cropping.side).astype(int)
+        rgb = cv2.resize(
+            self.rgb[region], size.tolist(), interpolation=cv2.INTER_AREA if scale < 0.7 else cv2.INTER_LINEAR
+        )
+        depth, metric = self._depth(region, rgb, self.focal_px * scale, rng)
+        rgb = vary_colour(rgb, rng) if cropping.augment else rgb
+        crop = Crop(rgb, depth, self.focal_px * scale, metric, *self._boxes(window, size), self.labelled)
+        crop = self._mirrored_at_times(crop, rng)
+        padding = (0, cropping.side - size[1], 0, cropping.side - size[0], cv2.BORDER_CONSTANT)
+        return crop._replace(
+            rgb=cv2.copyMakeBorder(crop.rgb, *padding, value=[PADDING_GREY] * 3),
+            depth=cv2.copyMakeBorder(crop.depth, *padding, value=[0]),
+        )
+
+    def _zoom(self, rng: np.random.Generator) -> float:
+        most = MATCHED_ZOOM if self.source.true_distances else ZOOM
+        return float(np.exp(rng.uniform(-most, most))) if self.cropping.augment else 1.0
+
+    def _mirrored_at_times(self, crop: Crop, rng: np.random.Generator) -> Crop:
+        if not (self.cropping.mirror and rng.random() < 0.5):
+            return crop
+        crop.box_xyxy[:, [2, 0]] = crop.depth.shape[1] - crop.box_xyxy[:, [0, 2]]
+        return crop._replace(rgb=crop.rgb[:, ::-1], depth=crop.depth[:, ::-1])
+
+    def _window(self, side: float, rng: np.random.Generator) -> np.ndarray:
+        """Whole pixels x0, y0, x1, y1 of the picture."""
+        whole = np.array([self.sample.width, self.sample.height])
+        extent = np.clip(round(side), 1, whole)
+        corner = rng.uniform(-0.15 * extent, whole - 0.85 * extent)  # past the edges, to see them as often
+        if self.objects and rng.random() < ON_OBJECT:
+            box = np.array(self.objects[rng.integers(len(self.objects))].box_xyxy)
+            corner = box[:2] + rng.random(2) * (box[2:] - extent - box[:2])
+        corner = np.clip(np.rint(corner), 0, whole - extent).astype(int)
+        return np.concatenate([corner, corner + extent])
+
+    def _depth(
+        self, region: tuple[slice, slice], rgb: np.ndarray, focal_px: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, bool]:
+        if self.depth is None or (self.cropping.augment and rng.random() < NO_DEPTH):
+            return np.zeros(rgb.shape[:2], np.float32), False
+        depth = cv2.resize(self.depth[region], rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return self._as_seen(depth, rgb, 0, focal_px, rng)
+
+    def _as_seen(
+        self,
+        depth: np.ndarray,
+        rgb: np.ndarray,
+        metal: np.ndarray | float,
+        focal_px: float,
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, bool]:
+        """Depth as some camera would give it, and whether it is metric."""
+        augment, metric = self.cropping.augment, self.sample.depth_kind == "metric"
+        if augment and metric and self.source.exact_depth:
+            depth = as_measured(depth, rgb, metal, focal_px, self.source.true_distances, rng)
+        depth = depth.astype(np.float32, copy=False)
+        return vary_depth(depth, metric, rng) if augment else (depth, metric)
+
+    def _boxes(self, window: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        boxes, labels, ignored = [], [], []
+        origin, scale = np.tile(window[:2], 2), np.tile(size / (window[2:] - window[:2]), 2)
+        for instance in self.objects:
+            box, share = _within(instance, window)
+            if share > 0:
+                box = (box - origin) * scale
+                visible = share * (1 if instance.visible_fraction is None else instance.visible_fraction)
+                boxes.append(box)
+                labels.append(self.cropping.design.classes.index(instance.label))
+                ignored.append(
+                    instance.crowd or visible < LEAST_VISIBLE or min(box[2:] - box[:2]) < LEAST_SIDE_PX
+                )
+        return np.array(boxes, np.float32).reshape(-1, 4), np.array(labels, np.int64), np.array(ignored, bool)
+
+
+def _within(instance: Instance, window: np.ndarray) -> tuple[np.ndarray, float]:
+    """The box of what lies in the window, and the share of the object that this is."""
+    left, top, right, bottom = window.tolist()
+    x0, y0, x1, y1 = instance.box_xyxy
+    box = np.array([max(x0, left), max(y0, top), min(x1, right), min(y1, bottom)], np.float64)
+    width, height = box[2:] - box[:2]
+    if width <= 0 or height <= 0:
+        return box, 0.0
+    share = width * height / ((x1 - x0) * (y1 - y0))
+    if share == 1 or not isinstance(instance.mask, dict):
+        return box, share
+    # Clipping the box of a slanted rod would leave it far too wide.
+    (region,) = rle.frPyObjects(np.array([[*box[:2], width, height]]), *instance.mask["size"])
+    part = rle.merge([instance.mask, region], intersect=True)
+    return np.array(mask_box(part)), mask_area(part) / max(mask_area(instance.mask), 1)

@@ -1,0 +1,135 @@
+"""An endless stream of training batches, made ahead. Batch i depends on the seed and i alone."""
+
+import itertools
+import logging
+import shutil
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from rgbd_data.detector.data.crops import Crop, Cropping
+from rgbd_data.detector.data.generated import read_pictures
+from rgbd_data.detector.data.sets import Corpus
+from rgbd_data.detector.model.batch import Frames, Targets
+from rgbd_data.errors import InputError
+from rgbd_data.runtime.threads import in_order
+
+log = logging.getLogger(__name__)
+MOST_CROPS_A_PICTURE = 6
+_MOST_THREADS = 8
+_SHARED_MEMORY = Path("/dev/shm")
+_PIXEL_BYTES = 7
+
+Shard = tuple[Frames, Targets]
+Group = list[tuple[Shard, ...]]
+
+
+class Loader(Dataset[Group | InputError]):
+    """A batch has `shards` parts, made independently. Under torchrun each process makes only its own.
+
+    Decoding a picture costs more than cropping it, so a group of pictures gives several batches in a row.
+    """
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        cropping: Cropping,
+        batch: int,
+        shards: int,
+        seed: int,
+        rank: int = 0,
+        processes: int = 1,
+    ) -> None:
+        self.corpus, self.cropping, self.batch, self.shards, self.seed = corpus, cropping, batch, shards, seed
+        self._own_shards = range(rank, shards, processes)
+        self.crops_a_picture = min(
+            max(int((cropping.design.size / cropping.side) ** 2), 1), MOST_CROPS_A_PICTURE
+        )
+        self.steps_an_epoch = len(corpus.epoch) * self.crops_a_picture / batch
+
+    def batches(
+        self, first_step: int, workers: int, for_gpu: bool = False
+    ) -> Generator[tuple[Shard, ...], None, None]:
+        """Threads keep up with a CPU. A GPU needs processes, as threads would wait for the interpreter."""
+        first_group, skipped = divmod(first_step, self.crops_a_picture)
+        yield from self._group(first_group)[skipped:]  # builds the caches that all workers then share
+        groups = itertools.count(first_group + 1)
+        processes = self._room_for(workers) if for_gpu else 0
+        made = self._by_processes(groups, processes) if processes else self._by_threads(groups, workers)
+        with closing(made):
+            for batches in made:
+                yield from batches
+
+    def _by_threads(self, groups: Iterable[int], workers: int) -> Generator[Group, None, None]:
+        pool = ThreadPoolExecutor(min(workers, _MOST_THREADS))
+        try:
+            futures = (pool.submit(self._group, group) for group in groups)
+            yield from in_order(futures, min(workers, _MOST_THREADS) + 1)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _by_processes(self, groups: Iterable[int], workers: int) -> Generator[Group, None, None]:
+        for made in DataLoader(
+            self,
+            batch_size=None,
+            sampler=groups,
+            num_workers=workers,
+            prefetch_factor=1,
+            pin_memory=torch.cuda.is_available(),
+            worker_init_fn=lambda _: cv2.setNumThreads(0),
+            multiprocessing_context="fork",
+            generator=torch.Generator(),
+        ):
+            if isinstance(made, InputError):
+                raise made
+            yield made
+
+    def __getitem__(self, group: int) -> Group | InputError:
+        """For a worker process. DataLoader would put a traceback into an error's message."""
+        try:
+            return self._group(group)
+        except InputError as error:
+            return error
+
+    def _room_for(self, workers: int) -> int:
+        """How many of them can be processes, which hand their batches over in Linux's shared memory."""
+        if not _SHARED_MEMORY.is_dir():
+            return 0
+        each = 2 * self.crops_a_picture * self.batch * self.cropping.side**2 * _PIXEL_BYTES
+        room = shutil.disk_usage(_SHARED_MEMORY).free // each
+        if room < workers:
+            log.warning(
+                "The GPU may wait for data: %s has less than %.1f GB free. With Docker, raise --shm-size.",
+                *(_SHARED_MEMORY, workers * each / 1e9),
+            )
+        return min(room, workers) if room > 1 else 0
+
+    def _group(self, group: int) -> Group:
+        return list(zip(*(self._shards(group, shard) for shard in self._own_shards), strict=True))
+
+    def _shards(self, group: int, shard: int) -> list[Shard]:
+        epoch, rng = self.corpus.epoch, np.random.default_rng([self.seed, 1, group, shard])
+        places = range(group * self.batch + shard, (group + 1) * self.batch, self.shards)
+        entries = [epoch[_order(self.seed, at // len(epoch), len(epoch))[at % len(epoch)]] for at in places]
+        pictures = read_pictures(entries, self.cropping, rng)
+        return [collate([picture.crop(rng) for picture in pictures]) for _ in range(self.crops_a_picture)]
+
+
+@lru_cache(maxsize=4)
+def _order(seed: int, epoch: int, count: int) -> np.ndarray:
+    return np.random.default_rng([seed, 0, epoch]).permutation(count)
+
+
+def collate(crops: Sequence[Crop]) -> Shard:
+    rgb, depth, focal_px, metric, boxes, labels, ignored, labelled = zip(*crops, strict=True)
+    frames = np.stack(rgb), np.stack(depth), np.array(focal_px, np.float32), np.array(metric, np.float32)
+    picture = np.repeat(np.arange(len(crops)), [len(each) for each in labels])
+    targets = picture, *map(np.concatenate, (labels, boxes, ignored)), np.stack(labelled)
+    return Frames(*map(torch.from_numpy, frames)), Targets(*map(torch.from_numpy, targets))

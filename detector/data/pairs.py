@@ -1,0 +1,42 @@
+"""A colour picture with its depth: reading the pair, checking it, and depth as the networks take it."""
+
+import numpy as np
+
+from rgbd_data.errors import InputError
+from rgbd_data.images import RELATIVE_RANGE
+from rgbd_data.sample import Sample
+
+
+def depth_from_relative(nearness: np.ndarray) -> np.ndarray:
+    """float32 depth of unknown scale, from inverse depth of any scale and offset."""
+    nearness = nearness.astype(np.float32)
+    low, high = nearness.min(), nearness.max()
+    return 1 / (1 + (nearness - low) * ((RELATIVE_RANGE - 1) / (high - low) if high > low else 0))
+
+
+def check_pair(rgb: np.ndarray, depth: np.ndarray | None) -> None:
+    if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8 or not rgb.size:
+        raise InputError(f"colour must be (height, width, 3) uint8, not {rgb.shape} {rgb.dtype}")
+    if depth is None:
+        return
+    if depth.ndim != 2:
+        raise InputError(f"depth must be one channel, not {depth.shape}; pass raw depth, not a colour map")
+    if depth.dtype.itemsize < 2:
+        raise InputError("depth is 8-bit, which cannot hold distances; pass the camera's raw 16-bit depth")
+    if depth.shape != rgb.shape[:2]:
+        raise InputError(
+            f"colour is {rgb.shape[1]} x {rgb.shape[0]} but depth is {depth.shape[1]} x {depth.shape[0]}; "
+            "register the depth to the colour camera first"
+        )
+
+
+def read_pair(sample: Sample, with_depth: bool) -> tuple[np.ndarray, np.ndarray | None]:
+    """A sample's pictures, once they are known to have the size that its boxes were drawn for."""
+    rgb, depth = sample.rgb(), sample.depth() if with_depth else None
+    for path, picture in ((sample.rgb_path, rgb), (sample.depth_path, depth)):
+        if picture is not None and picture.shape[:2] != (sample.height, sample.width):
+            raise InputError(
+                f"{path}: is {picture.shape[1]} x {picture.shape[0]}, but its sample is "
+                f"{sample.width} x {sample.height}; colour, depth and annotations must have one size"
+            )
+    return rgb, depth

@@ -1,0 +1,129 @@
+"""The datasets of one training run, and the sizes that suit them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from rgbd_data.dataset import Dataset
+from rgbd_data.dataset.reader import VALIDATION_SPLITS
+from rgbd_data.detector.metrics.average_precision import scored_classes
+from rgbd_data.detector.model.batch import STRIDE
+from rgbd_data.errors import InputError
+from rgbd_data.runtime.files import file_hash
+from rgbd_data.sample import Sample
+
+VALIDATION_PICTURES = 500  # of each set; more would take time from training and choose no better
+HELD_OUT_SHARE = 0.1
+USUAL_SIZE, SMALL_BOX_PX = 640, 24
+SMALLEST_CROP = 192
+
+
+@dataclass
+class Source:
+    """One dataset, divided into what trains and what chooses the checkpoint."""
+
+    root: Path
+    classes: list[str]
+    train: list[Sample]
+    validation: list[Sample]
+    validation_name: str
+    synthetic: bool
+    exact_depth: bool  # so training adds a sensor's noise
+    true_distances: bool  # or else scenes were scaled freely, and the sensor is scaled with them
+    fingerprint: list[str]
+
+
+def read_source(root: Path) -> Source:
+    dataset = Dataset(root)
+    train = dataset.samples("train")
+    if not scored_classes(train):
+        raise InputError(f"{root}: the split 'train' is empty or has no boxes, so there is nothing to learn")
+    name = next((name for name in VALIDATION_SPLITS if name in dataset.splits), None)
+    validation = dataset.samples(name) if name else []
+    fingerprint = [file_hash(dataset.splits[split]) for split in ("train", name) if split]
+    if name is None or not scored_classes(validation):
+        name, (train, validation) = "held out of train", _hold_out(train, root)
+    settings = dataset.recipe.get("settings", {})
+    return Source(
+        root,
+        dataset.classes,
+        train,
+        _spread(validation, VALIDATION_PICTURES),
+        name,
+        synthetic="sensor" in settings,
+        exact_depth=settings.get("sensor") == "none",
+        true_distances=bool(settings.get("distance")),
+        fingerprint=fingerprint,
+    )
+
+
+def _hold_out(samples: list[Sample], root: Path) -> tuple[list[Sample], list[Sample]]:
+    with_boxes = [sample for sample in samples if scored_classes([sample])]
+    if len(with_boxes) < 2:
+        raise InputError(
+            f"{root}: has one labelled picture; training needs another to choose a checkpoint on"
+        )
+    held = _spread(samples, min(math.ceil(HELD_OUT_SHARE * len(samples)), VALIDATION_PICTURES))
+    held_ids = {sample.id for sample in held}
+    return [sample for sample in samples if sample.id not in held_ids], held
+
+
+def _spread(samples: list[Sample], count: int) -> list[Sample]:
+    """A fixed random choice, with a box in it. Every n-th would fall in step with classes that take turns."""
+    if len(samples) <= count:
+        return samples
+    shuffled = [samples[index] for index in np.random.default_rng(0).permutation(len(samples))]
+    first = next(sample for sample in shuffled if scored_classes([sample]))
+    return [first, *(sample for sample in shuffled if sample is not first)][:count]
+
+
+class Corpus:
+    """Several datasets as one. Classes of the same name are one class."""
+
+    def __init__(self, roots: Sequence[Path]) -> None:
+        self.sources = [read_source(root) for root in {root.resolve(): root for root in roots}.values()]
+        self.classes = tuple(dict.fromkeys(name for source in self.sources for name in source.classes))
+        # A small set beside a large one is repeated, by the square root of their ratio.
+        largest = max(len(source.train) for source in self.sources)
+        self.epoch = [
+            (source, sample)
+            for source in self.sources
+            for sample in source.train * round(math.sqrt(largest / len(source.train)))
+        ]
+        self._box_shares = [_box_shares(source.train) for source in self.sources]
+
+    def depth(self) -> Literal["metric", "relative", "none"]:
+        kinds = {sample.depth_kind for _, sample in self.epoch if sample.depth_path}
+        return "metric" if "metric" in kinds else "relative" if kinds else "none"
+
+    def focal_ratio(self) -> float | None:
+        ratios = [sample.K[0] / max(sample.width, sample.height) for _, sample in self.epoch if sample.K]
+        return float(np.median(ratios)) if ratios else None
+
+    def size(self) -> int:
+        """The pictures' own size. Large ones shrink, as far as leaves the small objects visible."""
+        own = np.quantile([max(sample.width, sample.height) for _, sample in self.epoch], 0.5, method="lower")
+        needed = SMALL_BOX_PX / max(min(np.quantile(shares, 0.25) for shares in self._box_shares), 1e-6)
+        return max(int(min(own, max(USUAL_SIZE, _whole_strides(needed)))), 2 * STRIDE)
+
+    def crop(self, size: int) -> int:
+        """The side of a square that holds nearly any object of each set, with some of its surroundings."""
+        side = 1.25 * size * max(np.quantile(shares, 0.9) for shares in self._box_shares)
+        return _whole_strides(min(max(side, SMALLEST_CROP), size))
+
+
+def _box_shares(samples: list[Sample]) -> list[float]:
+    """Each box's longer side over its picture's."""
+    return [
+        max(x1 - x0, y1 - y0) / max(sample.width, sample.height)
+        for sample in samples
+        for x0, y0, x1, y1 in (instance.box_xyxy for instance in sample.instances if not instance.crowd)
+    ]
+
+
+def _whole_strides(pixels: float) -> int:
+    return math.ceil(pixels / STRIDE) * STRIDE

@@ -1,0 +1,65 @@
+"""One camera frame to boxes, all in tensors, so that `detect` and the ONNX file are the same computation."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torchvision.ops import nms
+
+from rgbd_data.detector.model.batch import PADDING_GREY, STRIDE, Frames
+from rgbd_data.detector.model.boxes import iou
+from rgbd_data.detector.model.checkpoint import Network
+
+MAX_DETECTIONS = 300
+_MAX_CANDIDATES = 3000
+_VOTING_IOU = 0.7
+
+
+class Pipeline(nn.Module):
+    def __init__(self, network: Network, size: int) -> None:
+        super().__init__()
+        self.network, self.size = network, size
+
+    def scaled_size(self, height: int, width: int) -> tuple[int, int]:
+        scale = self.size / max(height, width)
+        return max(round(height * scale), 1), max(round(width * scale), 1)
+
+    def frames(self, rgb: Tensor, depth: Tensor, focal_px: Tensor, metric: Tensor) -> Frames:
+        """A batch of one: the frame scaled to `size`, and padded on the right and below."""
+        height, width = depth.shape
+        rows, columns = self.scaled_size(height, width)
+        if (rows, columns) != (height, width):
+            picture = rgb.permute(2, 0, 1)[None].float()
+            picture = F.interpolate(picture, (rows, columns), mode="bilinear", antialias=rows < height)
+            rgb = picture[0].permute(1, 2, 0)
+            depth = depth[_nearest(height, rows, depth.device)][:, _nearest(width, columns, depth.device)]
+        padding = [0, -columns % STRIDE, 0, -rows % STRIDE]
+        rgb, depth = F.pad(rgb, [0, 0, *padding], value=PADDING_GREY), F.pad(depth, padding)
+        return Frames(
+            rgb[None], depth[None], focal_px.view(1) * (self.size / max(height, width)), metric.view(1)
+        )
+
+    def forward(
+        self, rgb: Tensor, depth: Tensor, focal_px: Tensor, metric: Tensor, threshold: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Boxes in the frame's own pixels, scores and class indices, best first."""
+        height, width = depth.shape
+        rows, columns = self.scaled_size(height, width)
+        (boxes,), (scores,) = self.network.candidates(self.frames(rgb, depth, focal_px, metric))
+        classes = scores.shape[1]
+        scores, places = scores.flatten().topk(min(_MAX_CANDIDATES, scores.numel()))
+        boxes = boxes[places // classes] * boxes.new_tensor([width / columns, height / rows] * 2)
+        boxes = torch.minimum(boxes.clamp(min=0), boxes.new_tensor([width, height] * 2))
+        wanted = (scores >= threshold) & (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
+        boxes, scores, labels = boxes[wanted], scores[wanted], (places % classes)[wanted]
+        apart = labels[:, None] * (max(height, width) + 1.0)  # so that one class never suppresses another
+        kept = nms(boxes + apart, scores, self.network.nms_iou)[:MAX_DETECTIONS]
+        # Neighbouring cells err differently, so their mean is nearer the truth than the best one's box.
+        alike = (iou(boxes[kept, None], boxes) > _VOTING_IOU) & (labels[kept, None] == labels)
+        itself = kept[:, None] == torch.arange(boxes.shape[0], device=boxes.device)
+        votes = (alike | itself) * (scores + 1e-9)
+        return votes @ boxes / votes.sum(1, keepdim=True), scores[kept], labels[kept]
+
+
+def _nearest(old: int, new: int, device: torch.device) -> Tensor:
+    """The old pixel under each new pixel's centre. Blending would invent surfaces at edges and holes."""
+    return (2 * torch.arange(new, device=device) + 1) * old // (2 * new)

@@ -1,0 +1,172 @@
+"""Average precision: PASCAL VOC's, which the paper reports, and COCO's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numba
+import numpy as np
+
+from rgbd_data.boxes import overlaps
+from rgbd_data.detector.inference.detections import Detections
+from rgbd_data.sample import Sample
+
+COCO_IOUS = np.linspace(0.5, 0.95, 10)
+COCO_RECALLS = np.linspace(0, 1, 101)
+COCO_DETECTIONS = 100  # of one class in one picture
+VOC_IOU = 0.5
+METRICS = ("map", "map50", "voc_map50")
+_MISS, _HIT, _UNSCORED = 0, 1, -1
+
+
+@dataclass
+class ClassScore:
+    boxes: int
+    map: float  # COCO AP, over IoU 0.5 to 0.95
+    map50: float
+    voc_map50: float
+    score: np.ndarray  # of each detection that VOC counts, falling
+    hit: np.ndarray  # whether that detection is right
+
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """Recall and precision after each detection, at IoU 0.5."""
+        return _recall_precision(self.hit, self.boxes)
+
+
+@dataclass
+class Scores:
+    """Each class that has a box to find. All figures run from 0 to 1."""
+
+    pictures: int
+    per_class: dict[str, ClassScore]
+
+    def mean(self, metric: str) -> float:
+        return float(np.mean([getattr(scores, metric) for scores in self.per_class.values()]))
+
+    def as_dict(self) -> dict[str, Any]:
+        per_class = {
+            name: {m: getattr(scores, m) for m in METRICS} for name, scores in self.per_class.items()
+        }
+        return {metric: self.mean(metric) for metric in METRICS} | {"per_class": per_class}
+
+    def __str__(self) -> str:
+        return self.table()
+
+    def table(self) -> str:
+        """For people, in percent."""
+        rows: list[tuple[Any, ...]] = [
+            (name, s.boxes, *(getattr(s, m) for m in METRICS)) for name, s in self.per_class.items()
+        ]
+        rows.append(("all", sum(row[1] for row in rows), *map(self.mean, METRICS)))
+        width = max(len("class"), *(len(row[0]) for row in rows))
+        lines = [f"{'class':{width}}    boxes  COCO AP  COCO AP50  VOC AP50"]
+        for name, boxes, coco, coco50, voc in rows:
+            lines.append(f"{name:{width}} {boxes:8d} {100 * coco:8.1f} {100 * coco50:10.1f} {100 * voc:9.1f}")
+        return "\n".join(lines)
+
+
+def score_detections(
+    samples: Sequence[Sample], found: Sequence[Detections], classes: Sequence[str]
+) -> Scores:
+    """Classes match by name. A class counts only in the pictures that label it."""
+    matches: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {name: [] for name in classes}
+    boxes = dict.fromkeys(classes, 0)
+    for sample, detections in sorted(zip(samples, found, strict=True), key=lambda pair: pair[0].id):
+        labelled = set(classes if sample.labelled is None else sample.labelled)
+        for instance in sample.instances:
+            boxes[instance.label] += instance.label in labelled and not instance.crowd
+        for index in np.unique(detections.class_index):
+            if (name := detections.classes[index]) in labelled:
+                chosen = detections.class_index == index
+                matches[name].append(
+                    _match(sample, name, detections.box_xyxy[chosen], detections.score[chosen])
+                )
+    return Scores(
+        len(samples), {name: _class_score(matches[name], boxes[name]) for name in classes if boxes[name]}
+    )
+
+
+def best_threshold(scores: Sequence[Scores]) -> float:
+    """The score that gives the highest F1 at IoU 0.5, over all classes of all sets."""
+    classes = [one for each in scores for one in each.per_class.values()]
+    score, hit = np.concatenate([one.score for one in classes]), np.concatenate([one.hit for one in classes])
+    if not hit.any():
+        return 0.5
+    order = np.argsort(-score, kind="stable")
+    f1 = 2 * np.cumsum(hit[order]) / (np.arange(1, len(hit) + 1) + sum(one.boxes for one in classes))
+    last = int(f1.argmax())
+    return float(np.append(score[order], 0)[last : last + 2].mean())  # midway to the first that is left out
+
+
+def _match(
+    sample: Sample, name: str, box_xyxy: np.ndarray, score: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Scores, falling, and each detection's outcome at COCO's ten thresholds and then by VOC's rule."""
+    order = np.argsort(-score, kind="stable")
+    truths = sorted((one for one in sample.instances if one.label == name), key=lambda one: one.crowd)
+    crowd = [one.crowd for one in truths]
+    overlap = overlaps(box_xyxy[order], [one.box_xyxy for one in truths], crowd)
+    outcomes = _outcomes(np.ascontiguousarray(overlap), crowd.count(False))
+    outcomes[COCO_DETECTIONS:, :-1] = _UNSCORED
+    return score[order], outcomes
+
+
+@numba.njit(cache=True, nogil=True)
+def _outcomes(overlap: np.ndarray, objects: int) -> np.ndarray:
+    """The first `objects` columns of `overlap` are objects, and the rest are crowds."""
+    outcomes = np.full((len(overlap), len(COCO_IOUS) + 1), _MISS, np.int8)
+    taken = np.zeros((len(COCO_IOUS) + 1, objects), np.bool_)
+    for d in range(len(overlap)):
+        in_crowd = overlap[d, objects:].max() if overlap.shape[1] > objects else 0.0
+        for t in range(len(COCO_IOUS)):  # COCO takes the best object that is still free
+            best, best_iou = -1, COCO_IOUS[t]
+            for g in range(objects):
+                if not taken[t, g] and overlap[d, g] >= best_iou:
+                    best, best_iou = g, overlap[d, g]
+            if best >= 0:
+                taken[t, best], outcomes[d, t] = True, _HIT
+            elif in_crowd >= COCO_IOUS[t]:
+                outcomes[d, t] = _UNSCORED
+        best = int(overlap[d, :objects].argmax()) if objects else -1  # VOC takes the best, free or not
+        if best >= 0 and overlap[d, best] > VOC_IOU and not taken[-1, best]:
+            taken[-1, best], outcomes[d, -1] = True, _HIT
+        elif in_crowd > VOC_IOU:
+            outcomes[d, -1] = _UNSCORED
+    return outcomes
+
+
+def _class_score(matches: list[tuple[np.ndarray, np.ndarray]], boxes: int) -> ClassScore:
+    if not matches:
+        return ClassScore(boxes, 0.0, 0.0, 0.0, np.zeros(0), np.zeros(0, bool))
+    score, outcomes = (np.concatenate(arrays) for arrays in zip(*matches, strict=True))
+    order = np.argsort(-score, kind="stable")
+    *coco_hits, voc_hit = (column[column != _UNSCORED] == _HIT for column in outcomes[order].T)
+    coco = []
+    for hit in coco_hits:
+        recall, precision = _recall_precision(hit, boxes)
+        coco.append(np.append(_envelope(precision), 0)[np.searchsorted(recall, COCO_RECALLS)].mean())
+    voc = _envelope(_recall_precision(voc_hit, boxes)[1])[voc_hit].sum() / boxes
+    counted = score[order][outcomes[order, -1] != _UNSCORED]
+    return ClassScore(boxes, float(np.mean(coco)), float(coco[0]), float(voc), counted, voc_hit)
+
+
+def _recall_precision(hit: np.ndarray, boxes: int) -> tuple[np.ndarray, np.ndarray]:
+    hits = np.cumsum(hit)
+    return hits / boxes, hits / np.arange(1, len(hit) + 1)
+
+
+def _envelope(precision: np.ndarray) -> np.ndarray:
+    """The best precision at this recall or a higher one."""
+    return np.maximum.accumulate(precision[::-1])[::-1]
+
+
+def scored_classes(samples: Sequence[Sample]) -> set[str]:
+    """The classes that have a box to find."""
+    return {
+        instance.label
+        for sample in samples
+        for instance in sample.instances
+        if not instance.crowd and (sample.labelled is None or instance.label in sample.labelled)
+    }

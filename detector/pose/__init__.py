@@ -1,0 +1,1 @@
+"""Where a detected object is in the camera frame."""

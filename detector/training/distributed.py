@@ -1,0 +1,66 @@
+"""The processes that `torchrun` starts. Each learns from its share of a batch, and all take the same step."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+from rgbd_data.errors import InputError
+from rgbd_data.runtime.devices import torch_device
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Team:
+    """The first process leads: it keeps the clock, validates and writes."""
+
+    rank: int = 0
+    size: int = 1
+
+    def announce(self, value: T) -> T:
+        """The leader's `value`."""
+        message = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(message, device=torch.device("cpu"))
+        return message[0]
+
+    def add_up(self, tensors: Sequence[Tensor]) -> None:
+        """Replace each by its sum over the team, in one exchange."""
+        if self.size > 1:
+            flat = torch.cat([tensor.flatten() for tensor in tensors])
+            distributed.all_reduce(flat)
+            for tensor, total in zip(tensors, flat.split([each.numel() for each in tensors]), strict=True):
+                tensor.copy_(total.view(tensor.shape))
+
+
+ALONE = Team()
+
+
+@contextmanager
+def joined(device: str) -> Iterator[Team]:
+    """This process's team. On CUDA each process of a machine takes a GPU of its own."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield ALONE
+        return
+    device = torch_device(device)
+    if device.startswith("cuda:"):
+        raise InputError(
+            f"--device {device}: under torchrun each process takes its own GPU; use --device cuda"
+        )
+    if device == "cuda":
+        torch.cuda.set_device(torch_device(f"cuda:{os.environ['LOCAL_RANK']}"))
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if device == "cuda" else "gloo")
+    try:
+        yield Team(distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()
+
+
+def local_processes() -> int:
+    """Those of the team that share this machine's cores."""
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))

@@ -1,0 +1,1 @@
+"""Reading what a depth camera saved: pairing colour with depth, and depth files in any unit."""

@@ -1,0 +1,159 @@
+"""Which files of a folder are colour pictures, and which depth file goes with each.
+
+Two files are a pair if their paths differ only in words such as rgb, color and depth, or besides that only in
+time stamps that lie close together.
+"""
+
+import bisect
+import itertools
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from rgbd_data.errors import InputError
+from rgbd_data.images import PHOTO_SUFFIXES, open_picture
+from rgbd_data.runtime.files import find_files, name_key
+
+ARRAY_SUFFIXES = frozenset({".npy", ".raw"})
+MAX_GAP_S = 0.02  # as in TUM's own tools; frames at 30 Hz are 0.033 s apart
+_COLOUR = {"color", "colors", "colour", "colours", "rgb"}
+_DEPTH = {"depth", "depths"}
+_ALIGNED = {"align", "aligned", "registered", "transformed"}
+_FILLERS = {"colormap", "image", "images", "img", "imgs", "raw", "rect", "to"}
+_ROLES = _COLOUR | _DEPTH | _ALIGNED | _FILLERS
+_OTHER_STREAMS = {"confidence", "infra", "infrared", "ir", "mask", "masks"}
+_LOSSLESS = {".png", ".tif", ".tiff"}
+_STAMP = re.compile(r"\d+\.\d+|\d{13,}")
+
+
+class Pairing(NamedTuple):
+    pairs: list[tuple[Path, Path | None]]  # each colour picture, with its depth if it has one
+    spare: list[Path]  # depth files with no colour picture
+
+
+class _File(NamedTuple):
+    path: Path
+    words: tuple[str, ...]  # of its path from the folder, without the time stamp
+    seconds: float | None
+    holds_depth: bool
+
+    @property
+    def key(self) -> tuple[tuple[str, ...], float | None]:
+        return tuple(word for word in self.words if word not in _ROLES), self.seconds
+
+    @property
+    def named_depth(self) -> bool:
+        """The last such word decides, but not the one in `aligned_depth_to_color`."""
+        words = [word for before, word in itertools.pairwise(("", *self.words)) if before != "to"]
+        roles = [word for word in words if word in _COLOUR or word in _DEPTH]
+        return bool(roles) and roles[-1] in _DEPTH
+
+    @property
+    def rank(self) -> tuple[bool, ...]:
+        """Real depth wins over a coloured preview, aligned over unaligned, and a picture over an array."""
+        is_picture = self.path.suffix.lower() in PHOTO_SUFFIXES
+        return self.holds_depth, not _ALIGNED.isdisjoint(self.words), is_picture
+
+
+def pair_pictures(folder: Path) -> list[tuple[Path, Path | None]]:
+    """Each colour picture under `folder`, with its depth picture if it has one."""
+    pairs, spare = pair_files(find_files(folder, PHOTO_SUFFIXES), folder)
+    if not pairs:
+        raise InputError(f"{folder}: holds no colour pictures ({', '.join(sorted(PHOTO_SUFFIXES))})")
+    if any(depth and _seconds(colour.stem) for colour, depth in pairs):  # recordings drop frames
+        pairs = [(colour, depth) for colour, depth in pairs if depth or not _seconds(colour.stem)]
+        spare = [depth for depth in spare if not _seconds(depth.stem)]
+    alone = [colour for colour, depth in pairs if depth is None]
+    if spare and alone:
+        raise InputError(
+            f"{alone[0]}: has no depth picture of its name, and {spare[0]} has no colour picture; "
+            "name each pair alike, as in rgb/0001.jpg and depth/0001.png"
+        )
+    return pairs
+
+
+def pair_files(paths: Iterable[Path], folder: Path) -> Pairing:
+    """Pair up pictures, and arrays of depth, that lie under `folder`. Masks and infrared are passed over."""
+    described = (_describe(path, folder) for path in paths)
+    files = [file for file in described if file.path.suffix.lower() in PHOTO_SUFFIXES or file.named_depth]
+    if any(file.holds_depth for file in files):
+        files = _without_other_streams(files)
+    partners = {file.key for file in files if not (file.holds_depth or file.named_depth)}
+    colours: list[_File] = []
+    depths: list[_File] = []
+    for file in files:  # a lone JPEG is a photo, whatever it is called
+        fits = file.path.suffix.lower() in _LOSSLESS or file.key in partners
+        (depths if file.holds_depth or (file.named_depth and fits) else colours).append(file)
+    best = _best_of_namesakes(depths)
+    by_key = {depth.key: depth.path for depth in best}
+    found = {colour.path: by_key[colour.key] for colour in colours if colour.key in by_key}
+    taken = set(found.values())
+    found |= _nearest_in_time(
+        [colour for colour in colours if colour.path not in found],
+        [depth for depth in best if depth.path not in taken],
+    )
+    taken = set(found.values())
+    pairs = [(colour.path, found.get(colour.path)) for colour in colours]
+    return Pairing(pairs, [depth.path for depth in best if depth.path not in taken])
+
+
+def _describe(path: Path, folder: Path) -> _File:
+    seconds = _seconds(path.stem)
+    stem = path.stem if seconds is None else _STAMP.sub(" ", path.stem, 1)
+    name = name_key("/".join((*path.parts[len(folder.parts) : -1], stem)))
+    return _File(path, tuple(re.findall(r"\d+|[^\W\d_]+", name)), seconds, _holds_depth(path))
+
+
+def _seconds(stem: str) -> float | None:
+    """A time since 1970 in seconds, milli-, micro- or nanoseconds, whose size tells its unit."""
+    found = _STAMP.search(stem)
+    readings = (float(found[0]) / 1000**power for power in range(4)) if found else ()
+    return next((seconds for seconds in readings if 1e9 < seconds < 2e9), None)
+
+
+def _holds_depth(path: Path) -> bool:
+    if path.suffix.lower() not in _LOSSLESS:
+        return path.suffix.lower() in ARRAY_SUFFIXES
+    try:
+        with open_picture(path) as picture:
+            return picture.mode.startswith(("I", "F"))
+    except InputError:  # it is paired by name, and whoever reads it reports the cause
+        return False
+
+
+def _without_other_streams(files: list[_File]) -> list[_File]:
+    """A word such as `mask` marks another stream, unless depth has it too, as in `mask/depth/1.png`."""
+    streams = _OTHER_STREAMS.difference(*(f.words for f in files if f.holds_depth and f.named_depth))
+    return [file for file in files if streams.isdisjoint(file.words)]
+
+
+def _best_of_namesakes(depths: list[_File]) -> list[_File]:
+    namesakes: dict[object, list[_File]] = {}
+    for depth in depths:
+        namesakes.setdefault(depth.key, []).append(depth)
+    for rivals in namesakes.values():
+        rivals.sort(key=lambda depth: depth.rank, reverse=True)
+        if len(rivals) > 1 and rivals[1].holds_depth and rivals[0].rank == rivals[1].rank:
+            raise InputError(f"{rivals[0].path} and {rivals[1].path}: are depth for one picture; keep one")
+    return [rivals[0] for rivals in namesakes.values()]
+
+
+def _nearest_in_time(colours: list[_File], depths: list[_File]) -> dict[Path, Path]:
+    """The closest pairs first, and each file once."""
+    timelines: dict[tuple[str, ...], list[tuple[float, Path]]] = {}
+    for depth in sorted(depths, key=lambda depth: depth.seconds or 0):
+        if depth.seconds:
+            timelines.setdefault(depth.key[0], []).append((depth.seconds, depth.path))
+    near = []
+    for colour in colours:
+        if colour.seconds and (timeline := timelines.get(colour.key[0])):
+            after = bisect.bisect(timeline, (colour.seconds,))
+            for seconds, path in timeline[max(after - 1, 0) : after + 1]:
+                near.append((abs(seconds - colour.seconds), colour.path, path))
+    found, taken = {}, set()
+    for gap_s, colour_path, depth_path in sorted(near):
+        if gap_s <= MAX_GAP_S and colour_path not in found and depth_path not in taken:
+            found[colour_path] = depth_path
+            taken.add(depth_path)
+    return found

@@ -1,0 +1,69 @@
+"""Reading a dataset. `docs/dataset-format.md` describes the files."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rgbd_data.dataset.records import FORMAT, instance_from, sample_from, text
+from rgbd_data.errors import InputError
+from rgbd_data.runtime.files import read_document
+from rgbd_data.runtime.limits import MAX_SPLIT_BYTES
+from rgbd_data.sample import Sample
+
+MANIFEST = "dataset.json"
+VALIDATION_SPLITS = ("val", "valid", "validation")
+HELD_OUT_SPLITS = ("test", *VALIDATION_SPLITS)  # in the order in which one is chosen to score on
+
+
+class Dataset:
+    """A finished dataset folder."""
+
+    def __init__(self, root: str | Path) -> None:
+        self.root = Path(root)
+        path = self.root / MANIFEST
+        if not path.is_file():
+            raise InputError(
+                f"{self.root}: not a finished dataset, as it has no {MANIFEST}; "
+                "if the command that makes it was stopped, run that again"
+            )
+        manifest = read_document(path)
+        with _well_formed(path):
+            if manifest["format"] != FORMAT:
+                raise InputError(f"{path}: format {manifest['format']} needs a newer rgbd-data")
+            self.classes: list[str] = list(map(text, manifest["classes"]))
+            self.splits: dict[str, Path] = {
+                name: self.root / text(at) for name, at in manifest["splits"].items()
+            }
+            self.recipe: dict[str, Any] = dict(manifest.get("recipe", {}))
+            json.dumps(self.recipe, allow_nan=False)  # as it must be, to pass into a merged set
+
+    def check_split(self, split: str) -> None:
+        if split not in self.splits:
+            raise InputError(f"{self.root}: has no split '{split}', only: {', '.join(self.splits)}")
+
+    def samples(self, split: str) -> list[Sample]:
+        """The samples of one split. Their pixels are read only when asked for."""
+        return self.read(split)[0]
+
+    def read(self, split: str) -> tuple[list[Sample], dict[int, str]]:
+        """The samples of one split, and the class name of each category id in its file."""
+        self.check_split(split)
+        coco = read_document(self.splits[split], MAX_SPLIT_BYTES)
+        with _well_formed(self.splits[split]):
+            names = {category["id"]: text(category["name"]) for category in coco["categories"]}
+            samples = [sample_from(record, self.root, split, names) for record in coco["images"]]
+            by_id = {sample.id: sample for sample in samples}
+            for record in coco["annotations"]:
+                by_id[record["image_id"]].instances.append(instance_from(record, names))
+        return samples, names
+
+
+@contextmanager
+def _well_formed(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        cause = f"the key or id {error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"{path}: not in the dataset format: {cause}") from error

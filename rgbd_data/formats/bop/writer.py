@@ -1,0 +1,156 @@
+"""Writing a dataset as BOP scenes and models."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import cv2
+import numpy as np
+import pycocotools.mask
+
+from rgbd_data.dataset.copying import model_path
+from rgbd_data.dataset.records import Record
+from rgbd_data.errors import InputError
+from rgbd_data.formats.bop.reader import MODEL_FILE
+from rgbd_data.formats.photos import whole_pixels
+from rgbd_data.formats.target import Target, copy_photo, stem, write_bytes, write_text
+from rgbd_data.masks import mask_area
+from rgbd_data.runtime.threads import chunks
+from rgbd_data.sample import Instance, Rle, Sample
+
+if TYPE_CHECKING:
+    from rgbd_data.formats.bop.meshes import Mesh
+
+_FRAMES_PER_SCENE = 1000
+_UNFILTERED = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]  # for masks, smaller and faster
+
+
+def _to_bop(box: tuple[int, int, int, int]) -> list[int]:
+    x0, y0, x1, y1 = box
+    return [x0, y0, x1 - x0 - 1, y1 - y0 - 1]
+
+
+@dataclass
+class _Part:
+    id: int
+    mesh: "Mesh"
+
+
+def write(target: Target) -> None:
+    parts = _write_models(target)
+    folders: dict[int, Path] = {}
+    for split in target.splits:
+        samples = (sample for sample in target.samples if sample.split == split)
+        for number, scene in enumerate(chunks(samples, _FRAMES_PER_SCENE)):
+            for name in ("rgb", "depth", "mask", "mask_visib"):
+                folder = target.subfolder(split, f"{number:06d}", name).parent
+            folders |= {sample.id: folder for sample in scene}
+    frames = target.each(lambda sample: _write_frame(sample, folders[sample.id], parts))
+    documents: dict[Path, Record] = {}
+    for sample, records in zip(target.samples, frames, strict=True):
+        for name, record in records.items():
+            documents.setdefault(folders[sample.id] / f"{name}.json", {})[str(sample.id)] = record
+    for path, document in documents.items():
+        _write_json(path, document)
+    first = target.samples[0]
+    fx, _, cx, _, fy, cy, *_ = first.K or []
+    size = {"width": first.width, "height": first.height}
+    _write_json(
+        target.folder / "camera.json", {"fx": fx, "fy": fy, "cx": cx, "cy": cy, **size, "depth_scale": 1.0}
+    )
+    target.note(sum(not _is_metric(sample) for sample in target.samples), "Pictures with no metric depth")
+    instances = [instance for sample in target.samples for instance in sample.instances]
+    target.note(sum(not (one.mask and one.amodal_mask) for one in instances), "Objects that lack a mask")
+
+
+def _write_models(target: Target) -> dict[tuple[str, str], _Part]:
+    """Each mesh of each class is an object. Meshes that are named as BOP's keep their numbers."""
+    from rgbd_data.formats.bop.meshes import Mesh
+
+    used: set[tuple[str, str]] = set()
+    for sample in target.samples:
+        if sample.K is None or not all(instance.pose for instance in sample.instances):
+            raise InputError(
+                f"{sample.rgb_path}: has no {'poses' if sample.K else 'camera matrix'}, which BOP needs; "
+                "sets from `synth` and `import bop` have them"
+            )
+        used.update((one.label, one.pose.model) for one in sample.instances if one.pose)
+    keys = sorted(used, key=lambda key: (target.classes.index(key[0]), key[1]))
+    ids = [int(found[1]) for _, model in keys if (found := MODEL_FILE.fullmatch(model))]
+    if len(set(ids)) < len(keys):
+        ids = list(range(1, len(keys) + 1))
+    parts, infos = {}, {}
+    for id, (label, model) in zip(ids, keys, strict=True):
+        parts[label, model] = part = _Part(id, Mesh(model_path(target.origin, model)))
+        write_bytes(target.subfolder("models") / f"obj_{id:06d}.ply", part.mesh.ply())
+        named = {} if label == f"obj_{id:06d}" else {"class": label, "model": model}
+        infos[str(id)] = part.mesh.info() | named
+    _write_json(target.subfolder("models") / "models_info.json", infos)
+    target.note(len(set(target.classes) - {label for label, _ in keys}), "Classes left out, as none shows")
+    return parts
+
+
+def _write_frame(sample: Sample, folder: Path, parts: dict[tuple[str, str], _Part]) -> Record:
+    """Write a frame's pictures, and give its entry in each of the scene's JSON files."""
+    copy_photo(sample, folder / "rgb")
+    readings = np.zeros((sample.height, sample.width), bool)
+    if sample.depth_path and _is_metric(sample):
+        write_bytes(folder / "depth" / f"{stem(sample)}.png", sample.depth_path.read_bytes())
+        readings = np.asarray(sample.depth()) > 0
+    truths, infos = [], []
+    for number, instance in enumerate(sample.instances):
+        assert instance.pose
+        part, R = parts[instance.label, instance.pose.model], np.reshape(instance.pose.R, (3, 3))
+        t = instance.pose.t + R @ part.mesh.centre_mm
+        truths.append({"cam_R_m2c": instance.pose.R, "cam_t_m2c": t.tolist(), "obj_id": part.id})
+        name = f"{stem(sample)}_{number:06d}.png"
+        _write_mask(instance.mask, folder / "mask_visib" / name, sample, readings.shape)
+        whole = _write_mask(instance.amodal_mask, folder / "mask" / name, sample, readings.shape)
+        infos.append(_info(instance, sample, part.mesh, R, t))
+        if whole is not None:
+            infos[-1]["px_count_valid"] = int(np.count_nonzero(whole & readings))
+    labelled = [
+        p.id for (label, _), p in parts.items() if sample.labelled is None or label in sample.labelled
+    ]
+    camera = {"cam_K": sample.K, "depth_scale": 1.0, "labelled": labelled}
+    return {"scene_camera": camera, "scene_gt": truths, "scene_gt_info": infos}
+
+
+def _info(instance: Instance, sample: Sample, mesh: "Mesh", R: np.ndarray, t: np.ndarray) -> Record:
+    """BOP's silhouette goes on beyond the picture, where a dataset's ends, so the mesh supplies the rest."""
+    size = sample.width, sample.height
+    whole = x0, y0, x1, y1 = whole_pixels(instance.amodal_box_xyxy or instance.box_xyxy, *size)
+    beyond = 0
+    if x0 <= 0 or y0 <= 0 or x1 >= sample.width or y1 >= sample.height:
+        beyond, box = mesh.overhang(np.reshape(np.array(sample.K, float), (3, 3)), R, t, *size)
+        whole = box if box and beyond else whole
+    info: Record = {"bbox_obj": _to_bop(whole), "bbox_visib": _to_bop(whole_pixels(instance.box_xyxy, *size))}
+    if instance.mask and instance.amodal_mask:
+        visible, count = mask_area(instance.mask), mask_area(instance.amodal_mask) + beyond
+        return info | {
+            "px_count_all": count,
+            "px_count_visib": visible,
+            "visib_fract": visible / max(count, 1),
+        }
+    return info | {"visib_fract": 1.0 if instance.visible_fraction is None else instance.visible_fraction}
+
+
+def _write_mask(mask: Rle | None, path: Path, sample: Sample, shape: tuple[int, ...]) -> np.ndarray | None:
+    if not mask:
+        return None
+    if not isinstance(mask, dict) or tuple(mask["size"]) != shape or shape != (sample.height, sample.width):
+        raise InputError(f"{sample.rgb_path}: its depth or a mask has another size than it has")
+    pixels = cv2.transpose(pycocotools.mask.decode(mask).T)
+    write_bytes(path, cv2.imencode(".png", pixels * np.uint8(255), _UNFILTERED)[1].tobytes())
+    return pixels.view(bool)
+
+
+def _is_metric(sample: Sample) -> bool:
+    return sample.depth_path is not None and sample.depth_kind != "relative"
+
+
+def _write_json(path: Path, document: dict[str, Any]) -> None:
+    """An entry a line, as BOP's own files are."""
+    lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in document.items())
+    write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")

@@ -1,0 +1,1 @@
+"""Rigid transforms, meshes, stable poses and the z-buffer."""

@@ -1,0 +1,258 @@
+"""Writing labelled photos as a dataset, with depth of their own, from a folder or from a model.
+
+A first pass checks every sample and spools it to a temporary file. That settles the classes, the count and
+the recipe in flat memory, and lets a stopped run go on from the number of samples that it has written.
+"""
+
+import hashlib
+import itertools
+import logging
+import math
+import pickle
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from tqdm import tqdm
+
+from rgbd_data import __version__
+from rgbd_data.dataset import Dataset
+from rgbd_data.dataset.copying import check_split_name, copy_models
+from rgbd_data.dataset.records import Record
+from rgbd_data.dataset.selection import chosen_classes, keep_classes
+from rgbd_data.dataset.writer import MAX_SAMPLES, DatasetWriter, picture_path, write_picture
+from rgbd_data.errors import InputError
+from rgbd_data.formats import FORMATS, format_module
+from rgbd_data.formats.photos import PhotoFinder, rgb_file
+from rgbd_data.formats.source import Contents, Skipped, Source
+from rgbd_data.images import encode_jpeg
+from rgbd_data.importing.depth_stage import DepthStage, depth_stage
+from rgbd_data.importing.intake import Checked, checked_samples
+from rgbd_data.runtime.devices import usable_cores
+from rgbd_data.runtime.tables import write_table
+from rgbd_data.runtime.threads import chunks
+from rgbd_data.sample import Sample
+
+log = logging.getLogger(__name__)
+
+SKIPPED_FILE = "skipped.csv"
+_COPIES_PER_STEP = 100
+_SKIPS_SHOWN = 10
+_progress = partial(tqdm, unit=" photos", leave=False, disable=None)
+
+
+@dataclass
+class Imported:
+    dataset: Dataset
+    photos: dict[str, int]  # by split
+    boxes: dict[str, int]  # by class
+    skipped: list[Skipped]
+
+
+def import_dataset(
+    format: str,
+    source: str | Path,
+    out: str | Path,
+    *,
+    images: str | Path | None = None,
+    n: int | None = None,
+    depth: str | Path | None = None,
+    depth_dir: str | Path | None = None,
+    depth_scale: float | None = None,
+    camera: str | Path | None = None,
+    classes: Sequence[str] | None = None,
+    device: str = "auto",
+    ray: str | None = None,
+) -> Imported:
+    """Write the first `n` usable photos of a `source` in one of `FORMATS` as the dataset `out`.
+
+    `images` is the photos' folder, if they are not with the labels. Photos that have no depth get it from the
+    model `depth`, or from 16-bit pictures in mm, named as they are, in `depth_dir`. `depth_scale`, the
+    millimetres in one unit, and the file `camera` describe `rgbd` frames. `classes` keeps only those, in that
+    order. `ray` is the address of a cluster to run the model on. A stopped call resumes.
+    """
+    if depth and depth_dir:
+        raise InputError("give --depth or --depth-dir, not both")
+    if (depth_scale is not None or camera) and format != "rgbd":
+        raise InputError("--depth-scale and --camera are only for rgbd")
+    if depth_scale is not None and not 0 < depth_scale < math.inf:
+        raise InputError(f"--depth-scale must be a positive number, not {depth_scale}")
+    reader = format_module(format)
+    origin = Source(Path(source), Path(images) if images else None, Path(out))
+    origin.camera, origin.depth_scale = Path(camera) if camera else None, depth_scale
+    with depth_stage(depth, device, ray) as stage:
+        contents = reader.read(origin)
+        contents.samples = _with_source_file(contents.samples, origin)
+        if classes:
+            contents = _with_only(classes, contents, lambda: reader.read(replace(origin, skipped=[])))
+        if depth_dir:
+            contents.samples = _with_depth_files(contents.samples, Path(depth_dir), origin)
+        return write_dataset(contents, origin, Path(out), {"import": format}, n=n, depth=stage)
+
+
+def write_dataset(
+    contents: Contents,
+    source: Source,
+    out: Path,
+    recipe: Record,
+    *,
+    n: int | None = None,
+    depth: DepthStage | None = None,
+) -> Imported:
+    """Copy the samples' pictures into `out` and record them. Broken ones join `source.skipped`."""
+    with tempfile.TemporaryFile() as file:
+        spool = _Spool(file)
+        usable = itertools.islice(checked_samples(contents.samples, source), n)
+        for checked in _progress(usable, "Checking"):
+            spool.add(checked)
+        for skipped in source.skipped[:_SKIPS_SHOWN]:
+            log.warning("Skipped %s: %s", *skipped)
+        if not spool.count:
+            wanted = FORMATS.get(recipe.get("import", ""), "labels")
+            first = "; {}: {}".format(*source.skipped[0]) if source.skipped else ""
+            raise InputError(f"{source.path}: holds no usable photo with {wanted}{first}")
+        recipe = recipe | {
+            "depth": depth and depth.recipe,
+            "classes": list(contents.classes),
+            "inputs": spool.digest.hexdigest(),
+            "libraries": {"rgbd-data": __version__},
+        }
+        with DatasetWriter(out, _numbered(contents.classes, spool.labels), recipe) as writer:
+            _write_samples(spool, writer, depth if spool.lacks_depth else None)
+            copy_models(contents.models, out)
+            (out / SKIPPED_FILE).unlink(missing_ok=True)
+            if source.skipped:
+                write_table(out / SKIPPED_FILE, Skipped._fields, source.skipped)
+            return Imported(writer.finish(contents.splits), spool.photos, writer.boxes, source.skipped)
+
+
+def _numbered(declared: dict[str, int], labels: set[str]) -> dict[str, int]:
+    """The declared classes with their ids, and then the other labels in alphabetical order."""
+    others = sorted(labels - declared.keys())
+    return declared | dict(zip(others, itertools.count(max(declared.values(), default=0) + 1)))
+
+
+class _Spool:
+    """Checked samples, kept on disk, and what they have in common."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._ids: set[int] = set()
+        self.count = 0
+        self.photos: dict[str, int] = {}
+        self.labels: set[str] = set()
+        self.lacks_depth = False
+        self.digest = hashlib.sha256()
+
+    def add(self, checked: Checked) -> None:
+        sample = checked.sample
+        check_split_name(sample.split, sample.rgb_path)
+        if self.count == MAX_SAMPLES:
+            raise InputError(f"a set holds at most {MAX_SAMPLES:,} samples; give --n")
+        pickle.dump(checked, self._file)
+        self.count += 1
+        self.photos[sample.split] = self.photos.get(sample.split, 0) + 1
+        self.labels.update([instance.label for instance in sample.instances], sample.labelled or ())
+        self.lacks_depth |= sample.depth_path is None
+        self.digest.update(checked.digest)
+        if sample.id > 0:
+            self._ids.add(sample.id)
+
+    def __iter__(self) -> Iterator[tuple[int, Checked]]:
+        """Each sample with its place. Samples keep their ids if all have one, and no two the same."""
+        position = 0  # of this pass; another may be ahead of it
+        for index in range(self.count):
+            self._file.seek(position)
+            checked, position = pickle.load(self._file), self._file.tell()
+            if len(self._ids) < self.count:
+                checked.sample.id = index + 1
+            yield index, checked
+
+
+def _write_samples(spool: _Spool, writer: DatasetWriter, stage: DepthStage | None) -> None:
+    if 0 < writer.count < spool.count:
+        log.info("Resuming after %d of %d photos.", writer.count, spool.count)
+    first, size = writer.count, stage.batch_size if stage else _COPIES_PER_STEP
+    steps, ahead = (chunks(itertools.islice(spool, first, None), size) for _ in range(2))
+    lacking = ([checked for _, checked in step if checked.sample.depth_path is None] for step in ahead)
+    estimates = stage(lacking) if stage else (list[bytes]() for _ in itertools.count())
+    progress = _progress(desc="Writing", total=spool.count, initial=first)
+    foretold, started = False, time.perf_counter()
+    with ThreadPoolExecutor(usable_cores()) as pool, progress, closing(estimates):
+        for step, pngs in zip(steps, estimates, strict=False):
+            writer.add(_store_all(step, writer.root, pngs, pool))
+            if stage and not stage.computed:  # all came from the cache so far, which says nothing of the rest
+                first, started = writer.count, time.perf_counter()
+            elif not foretold and (stage is None or stage.computed >= stage.at_once):
+                left, seconds = spool.count - first, time.perf_counter() - started
+                progress.clear()
+                log.info(
+                    "%d photos will take about %s.", left, _duration(seconds * left / (writer.count - first))
+                )
+                foretold = True
+            progress.update(len(step))
+
+
+def _store_all(
+    step: list[tuple[int, Checked]], root: Path, pngs: list[bytes], pool: Executor
+) -> list[Sample]:
+    """`pngs` is the estimated depth of the samples that have none, or empty."""
+    lacking = (index for index, checked in step if checked.sample.depth_path is None)
+    depths = dict(zip(lacking, pngs, strict=False))
+    jobs = [pool.submit(_store, checked, root, index, depths.get(index)) for index, checked in step]
+    return [job.result() for job in jobs]
+
+
+def _store(checked: Checked, root: Path, index: int, estimated_png: bytes | None) -> Sample:
+    """Write a sample's pictures, under names that owe nothing to its source, and point a copy at them."""
+    source = checked.sample
+    sample = Sample(**{field.name: getattr(source, field.name) for field in fields(Sample)})
+    sample.rgb_path = picture_path(root, "rgb", index, checked.suffix or ".jpg")
+    write_picture(sample.rgb_path, rgb_file(source) if checked.suffix else encode_jpeg(source.rgb()))
+    own = checked.depth_png()
+    if png := own or estimated_png:
+        sample.depth_path = picture_path(root, "depth", index, ".png")
+        sample.depth_kind = "relative" if own is None else source.depth_kind or "metric"
+        write_picture(sample.depth_path, png)
+    return sample
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def _with_source_file(samples: Iterable[Sample], source: Source) -> Iterator[Sample]:
+    for sample in samples:
+        sample.extra.setdefault("source_file", source.name_of(sample.rgb_path))
+        yield sample
+
+
+def _with_only(classes: Sequence[str], contents: Contents, read_again: Callable[[], Contents]) -> Contents:
+    """A name that the source does not declare is first looked for in its labels."""
+    known = dict.fromkeys(contents.classes)
+    for sample in () if known.keys() >= set(classes) else read_again().samples:
+        known.update(dict.fromkeys(instance.label for instance in sample.instances))
+        if known.keys() >= set(classes):
+            break
+    numbered = {name: id for id, name in enumerate(chosen_classes(classes, known), 1)}
+    return replace(contents, samples=keep_classes(contents.samples, classes), classes=numbered)
+
+
+def _with_depth_files(samples: Iterable[Sample], folder: Path, source: Source) -> Iterator[Sample]:
+    finder = PhotoFinder(Source(source.path, folder, source.out))
+    for sample in samples:
+        with source.skipping(sample.rgb_path):
+            if sample.depth_path is None:
+                name = Path(source.name_of(sample.rgb_path)).with_suffix(".png")
+                if (path := finder.look_for(sample.rgb_path, name.as_posix())) is None:
+                    raise InputError(f"there is no depth picture {name.name} in {folder}")
+                sample.depth_path, sample.depth_kind = path, "metric"
+            yield sample

@@ -1,0 +1,105 @@
+"""Checking a source's samples before any is written: every picture decodes, and every box lies on it."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from rgbd_data.errors import InputError
+from rgbd_data.formats.photos import Frame, rgb_file
+from rgbd_data.formats.source import Source
+from rgbd_data.images import encode_depth, open_picture
+from rgbd_data.runtime.devices import usable_cores
+from rgbd_data.runtime.threads import chunks
+from rgbd_data.sample import Sample
+
+_CHUNK = 64
+
+
+@dataclass(slots=True)
+class Checked:
+    """A sample that can be written."""
+
+    sample: Sample
+    frame: Frame
+    suffix: str | None  # of the copy; None if the photo has to be encoded anew
+    photo_hash: str
+    digest: bytes = b""  # of its pictures and labels
+
+    def depth(self) -> np.ndarray | None:
+        """The sample's own depth, upright."""
+        depth = self.sample.depth()
+        if depth is None or depth.shape[::-1] == self.frame.size:
+            return depth
+        if depth.shape[::-1] == self.frame.stored_size:
+            return np.ascontiguousarray(self.frame.upright_pixels(depth))
+        sizes = "{} x {}, but the photo is {} x {}".format(*depth.shape[::-1], *self.frame.size)
+        raise InputError(f"its depth {self.sample.depth_path} is {sizes}; align depth to colour first")
+
+    def depth_png(self) -> bytes | None:
+        """The sample's own depth as a dataset's file. One that is that already is not decoded again."""
+        path = self.sample.depth_path
+        if path and type(self.sample).depth is Sample.depth and self.frame.orientation == 1:
+            data = path.read_bytes()
+            if data.startswith(b"\x89PNG"):
+                return data
+        depth = self.depth()
+        return None if depth is None else encode_depth(depth)
+
+
+def checked_samples(samples: Iterable[Sample], source: Source) -> Iterator[Checked]:
+    """The usable samples, in order. The others are listed in `source.skipped`."""
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        for chunk in chunks(samples, _CHUNK):
+            for sample, job in [(sample, pool.submit(_check, sample)) for sample in chunk]:
+                with source.skipping(sample.rgb_path):
+                    checked = job.result()
+                    clip_boxes(sample, source)
+                    yield checked
+
+
+def clip_boxes(sample: Sample, source: Source) -> None:
+    """Cut boxes at the picture's edges, and list those of which nothing is left."""
+    kept = []
+    for instance in sample.instances:
+        x0, y0, x1, y1 = map(float, instance.box_xyxy)
+        x0, y0, x1, y1 = (
+            max(x0, 0.0),
+            max(y0, 0.0),
+            min(x1, float(sample.width)),
+            min(y1, float(sample.height)),
+        )
+        if x1 - x0 >= 0.001 and y1 - y0 >= 0.001:
+            instance.box_xyxy = x0, y0, x1, y1
+            kept.append(instance)
+        else:
+            source.skip(
+                sample.rgb_path, f"one '{instance.label}' box is left out: it has no area on the picture"
+            )
+    sample.instances = kept
+
+
+def _check(sample: Sample) -> Checked:
+    data = rgb_file(sample)
+    with open_picture(sample.rgb_path, data) as picture:
+        frame = Frame.of(picture)
+        suffix = {"JPEG": ".jpg", "MPO": ".jpg", "PNG": ".png"}.get(picture.format or "")
+        picture.draft("L", (1, 1))  # a JPEG is still read to its end, but at an eighth of the size
+        picture.load()
+    if frame.size != (sample.width, sample.height):
+        raise InputError(
+            "is {} x {}, but its labels say {} x {}".format(*frame.size, sample.width, sample.height)
+        )
+    json.dumps([sample.K, sample.extra, [instance.extra for instance in sample.instances]], allow_nan=False)
+    checked = Checked(
+        sample, frame, suffix if frame.orientation == 1 else None, hashlib.sha256(data).hexdigest()
+    )
+    labels = sample.id, sample.split, sample.instances, sample.K, sample.labelled, sample.extra
+    digest = hashlib.sha256(f"{checked.photo_hash}{labels!r}".encode(errors="backslashreplace"))
+    if (depth := checked.depth()) is not None:
+        digest.update(depth.tobytes())
+    checked.digest = digest.digest()
+    return checked

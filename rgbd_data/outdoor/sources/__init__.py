@@ -1,0 +1,1 @@
+"""Where outdoor photos come from: Open Images, Places365 and the user's own."""

@@ -1,0 +1,1 @@
+"""What scenes are made of: parts, shapes, materials, textures, lights and distractors."""

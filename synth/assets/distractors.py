@@ -1,0 +1,45 @@
+"""Unlabelled things: the clutter of a background, and the distractors that lie among the parts."""
+
+from collections.abc import Sequence
+from random import Random
+
+from rgbd_data.synth.assets.materials import Material, look_alike_material, random_material
+from rgbd_data.synth.assets.parts import Piece
+from rgbd_data.synth.assets.shapes import GADGETS, LUMPS, ROUND
+
+Prop = tuple[str, tuple[float, float, float], Material]
+
+_GADGETS, _LOOK_ALIKES = 0.5, 0.4  # shares of the distractors
+_PART_LIKE = ("plastic", "plastic", "metal", "painted", "rubber")
+
+
+def random_prop(rng: Random, size: float) -> Prop:
+    """The shape, extents and material of something that stands within a circle 1.3 `size` across."""
+    kind = rng.random()
+    if kind < 0.25:
+        extents = (size, size * rng.uniform(0.5, 0.83), size * rng.uniform(0.25, 0.9))
+        return "box", extents, random_material(rng, ("cardboard", "cardboard", "label", "wood"), size)
+    if kind < 0.45:
+        extents = (size, size * rng.uniform(0.25, 0.83), size * rng.uniform(0.1, 0.45))
+        return rng.choice(("bevelled", "tray")), extents, random_material(rng, (*_PART_LIKE, "label"), size)
+    if kind < 0.85:
+        shape = rng.choice(ROUND)
+        tallness = {"dish": 0.25, "ball": 0.9, "bottle": 2.2}.get(shape, 1.1) * rng.uniform(0.6, 1.4)
+        width = size / max(tallness, 1.1)
+        return shape, (width, width, width * tallness), random_material(rng, (*_PART_LIKE, "label"), size)
+    extents = (size, size * rng.uniform(0.3, 0.83), size * rng.uniform(0.2, 0.6))
+    return rng.choice(LUMPS), extents, random_material(rng, (*_PART_LIKE, "cloth", "collage"), size)
+
+
+def random_distractor(rng: Random, size: float, cast: Sequence[Piece]) -> Prop:
+    """A prop or a gadget, at times in the colour of a part, so that colour alone never gives a part away."""
+    if rng.random() < _GADGETS:
+        extents = (size, size * rng.uniform(0.5, 0.83), size * rng.uniform(0.4, 1.1))
+        shape, material = rng.choice(GADGETS), random_material(rng, (*_PART_LIKE, "label"), size)
+    else:
+        shape, extents, material = random_prop(rng, size)
+    if cast and rng.random() < _LOOK_ALIKES:
+        piece = rng.choice(cast)
+        colour = rng.choice(piece.colours) if piece.part.coloured else None
+        material = look_alike_material(rng, piece.part.material, colour, size)
+    return shape, extents, material

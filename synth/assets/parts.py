@@ -1,0 +1,81 @@
+"""Parts as the projector handles them: by their size, their resting poses and points on their surface."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from rgbd_data.geometry.rotations import frame_about, turn
+from rgbd_data.synth.cad.colours import texture_colours
+from rgbd_data.synth.cad.part import Part
+
+_SURFACE_POINTS, _COLOURS = 5000, 32
+_UPRIGHT_SHARE = 0.5
+_UPRIGHT_COSINE = math.cos(math.radians(10))
+
+
+@dataclass(frozen=True)
+class Rest:
+    """A resting pose. Its frame has z up, and its origin under the middle of the body's footprint."""
+
+    rotation: np.ndarray  # (3, 3), from the body's frame
+    origin_mm: np.ndarray  # (3,) the body's origin
+    box_mm: np.ndarray  # (3,) extents of the box that holds the body
+
+    @property
+    def radius_mm(self) -> float:
+        """Of a sphere about the body's origin that holds the box."""
+        return math.hypot(*self.box_mm) / 2 + math.dist(self.origin_mm, (0, 0, self.box_mm[2] / 2))
+
+
+@dataclass(frozen=True)
+class Piece:
+    part: Part
+    shape: int  # in the library
+    texture: int | None  # in the library; None for bare CAD
+
+    @cached_property
+    def size_mm(self) -> float:
+        """The diameter of a sphere about its origin that holds it."""
+        return 2 * float(np.linalg.norm(self.part.levels[0].vertices, axis=1).max())
+
+    @cached_property
+    def rests(self) -> list[Rest]:
+        return [self._rest(up) for up in self.part.rest_up]
+
+    @cached_property
+    def set_down_chances(self) -> list[float]:
+        """Of each rest. People often set a part down as it was drawn: z up or, if it would topple, y up."""
+        dropped = self.part.rest_probability
+        for axis in (2, 1):
+            upright = dropped * (self.part.rest_up[:, axis] > _UPRIGHT_COSINE)
+            if upright.any():
+                return list((1 - _UPRIGHT_SHARE) * dropped + _UPRIGHT_SHARE * upright / upright.sum())
+        return list(dropped)
+
+    @cached_property
+    def colours(self) -> list[tuple[float, float, float]]:
+        """Of some of its vertices, from 0 to 1."""
+        mesh = self.part.levels[0]
+        some = np.random.default_rng(0).integers(len(mesh.colours), size=_COLOURS)
+        colours = texture_colours(mesh.colours[some], mesh.uv[some], self.part.texture) / 255
+        return [(red, green, blue) for red, green, blue in colours.tolist()]
+
+    @cached_property
+    def surface_mm(self) -> np.ndarray:
+        """(N, 3) points spread evenly over it, in random order."""
+        rng, mesh = np.random.default_rng(0), self.part.levels[0]
+        corners = mesh.vertices[mesh.faces].astype(np.float64)
+        area = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
+        faces = rng.choice(len(area), _SURFACE_POINTS, p=area / area.sum())
+        return np.einsum("nk,nkc->nc", rng.dirichlet((1, 1, 1), _SURFACE_POINTS), corners[faces])
+
+    def _rest(self, up: np.ndarray) -> Rest:
+        upright = frame_about(up).T
+        outline = self.part.levels[-1].vertices @ upright[:2].T
+        rotation = turn(-math.radians(cv2.minAreaRect(outline.astype(np.float32))[2])) @ upright
+        vertices = rotation @ self.part.levels[0].vertices.T
+        low, high = vertices.min(axis=1), vertices.max(axis=1)
+        return Rest(rotation, -np.append((low + high)[:2] / 2, low[2]), high - low)

@@ -1,0 +1,78 @@
+"""Choosing the device to render on. CUDA is used only if it draws a trial scene as the CPU does."""
+
+import ctypes.util
+import importlib.util
+import logging
+import re
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from rgbd_data.camera import Camera
+from rgbd_data.errors import InputError
+from rgbd_data.synth.assets.build import take_stock
+from rgbd_data.synth.backgrounds.procedural import ProceduralBackgrounds
+from rgbd_data.synth.render.cpu import CpuRenderer
+from rgbd_data.synth.scene import Backdrop, Frame, Scene
+
+log = logging.getLogger(__name__)
+
+_AGREEMENT = 0.995  # share of pixels; the two devices round differently
+
+
+def agrees_with_cpu(device: str, side: int = 128, **launch: Any) -> bool:
+    from rgbd_data.synth.render.cuda import CudaRenderer
+
+    library, _ = take_stock([])
+    camera = Camera.from_field_of_view(55, side, side * 3 // 4)
+    background = ProceduralBackgrounds(library, camera, None).draw(Random(1)).at_distance(700)
+    bodies, focus_mm = background.scenery, np.array((0.0, 0.0, 700.0))
+    props = bodies[bodies["scale"].max(axis=1) < 300]
+    size = (camera.height, camera.width)
+    backdrop = Backdrop(np.full((*size, 3), 150, np.uint8), np.full(size, 1 / 900, np.float32))
+    scenes = [
+        Scene(bodies, len(bodies), 0, background.lights, focus_mm),
+        Scene(props, len(props), 0, background.lights, focus_mm, backdrop),
+    ]
+    frames = CudaRenderer(library, camera, device, **launch).render_all(scenes)
+    return all(map(_alike, frames, CpuRenderer(library, camera).render_all(scenes)))
+
+
+def _alike(a: Frame, b: Frame) -> bool:
+    same = (a.owner == b.owner) & (a.silhouettes[0] == b.silhouettes[0])
+    same &= np.isclose(a.inverse_depth, b.inverse_depth, rtol=1e-5, atol=0)
+    same &= np.abs(a.rgb.astype(int) - b.rgb).max(axis=2) <= 3
+    return bool(same.mean() >= _AGREEMENT)
+
+
+def choose_device(wanted: str, renderer: str) -> str:
+    """`cpu`, `cuda` or `cuda:N`. `auto` takes CUDA only if it draws a trial scene as the CPU does."""
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", wanted):
+        raise InputError(f"--device {wanted}: use auto, cpu, cuda or cuda:N")
+    if renderer == "pyrender" and not importlib.util.find_spec("pyrender"):
+        raise InputError('--renderer pyrender needs an extra: pip install ".[pyrender]"')
+    if wanted == "cpu" or renderer == "pyrender":
+        return "cpu"
+    device = "cuda" if wanted == "auto" else wanted
+    if ctypes.util.find_library("cuda") or ctypes.util.find_library("nvcuda"):
+        fault = _cuda_fault(device)
+    elif wanted == "auto":
+        return "cpu"
+    else:
+        fault = "no NVIDIA driver is installed"
+    if fault is None:
+        return device
+    if wanted != "auto":
+        raise InputError(f"--device {wanted}: {fault}; use --device cpu")
+    log.warning("Not rendering on the GPU: %s", fault)
+    return "cpu"
+
+
+def _cuda_fault(device: str) -> str | None:
+    if not importlib.util.find_spec("numba_cuda"):
+        return 'it needs an extra: pip install ".[cuda]"'
+    try:
+        return None if agrees_with_cpu(device) else "it draws a trial scene differently from the CPU"
+    except Exception as error:  # drivers and compilers fail in many ways, and each means the same here
+        return f"{type(error).__name__}: {error}".splitlines()[0]

@@ -1,0 +1,150 @@
+"""Worker processes that make blocks of samples and write their pictures."""
+
+import gc
+import itertools
+import multiprocessing
+import os
+import signal
+import threading
+from collections import abc
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+from joblib.externals.loky import ProcessPoolExecutor
+
+from rgbd_data.dataset.writer import Entry, picture_path, write_picture
+from rgbd_data.errors import InputError
+from rgbd_data.images import encode_depth, encode_jpeg
+from rgbd_data.runtime.cluster import Cluster
+from rgbd_data.runtime.devices import keep_freed_memory, usable_cores
+from rgbd_data.runtime.threads import ONE_THREAD, in_order
+from rgbd_data.sample import Sample
+from rgbd_data.synth.job import Job
+from rgbd_data.synth.pipeline import Generated, Generator, block_size, split_of
+
+# The GPU memory to allow for a worker, and how many keep a GPU busy: with no depth model, and with one.
+_GPU_SHARES = {False: (1.5e9, 32), True: (6e9, 8)}
+_RAY_STEP = 8  # blocks in one task
+
+
+class Order(NamedTuple):
+    """Which samples to make, and for which set."""
+
+    wanted: range
+    out: Path
+    entry: Callable[[Sample], Entry]
+
+
+def usual_workers(job: Job, cores: int, gpus: int, gpu_bytes: Callable[[], int]) -> int:
+    """While one worker waits for the GPU, the others compose and encode."""
+    if not job.uses_gpu:
+        return cores
+    each_bytes, most = _GPU_SHARES[bool(job.depth_model)]
+    return min(cores, gpus * min(max(int(gpu_bytes() / each_bytes), 1), most))
+
+
+def make_samples(jobs: Sequence[Job], order: Order, workers: int) -> abc.Generator[list[Entry]]:
+    """The records of each block, in order, with their pictures written. Closing it stops the workers.
+
+    `jobs` differ only in their device, and take the blocks in turn. loky spawns its workers, and unlike
+    multiprocessing does not run the caller's script again in each.
+    """
+    blocks = _blocks(jobs[0], order.wanted)
+    workers = min(workers, len(blocks))
+    encoders = max(usable_cores() // workers, 1) if jobs[0].uses_gpu else 1
+    lifeline, held = multiprocessing.Pipe(duplex=False)
+    pools = [
+        ProcessPoolExecutor(
+            len(range(place, workers, len(jobs))),
+            initializer=_start,
+            initargs=(job, order, encoders, lifeline),
+            env=ONE_THREAD,
+        )
+        for place, job in enumerate(jobs[:workers])
+    ]
+    try:
+        futures = (pool.submit(_make, block) for pool, block in zip(itertools.cycle(pools), blocks))
+        yield from in_order(futures, ahead=3 * workers)
+    except BrokenExecutor as error:
+        raise InputError(
+            "a worker process died, perhaps for lack of memory; the same command resumes, "
+            "and fewer --workers need less"
+        ) from error
+    finally:
+        held.close()
+        for pool in pools:
+            pool.shutdown()
+
+
+def make_samples_on(cluster: Cluster, job: Job, order: Order, workers: int) -> abc.Generator[list[Entry]]:
+    """The same, by the same code, on a cluster."""
+    cluster.require_shared_output(order.out)
+    cluster.require_shared_input(job.files())
+    start = partial(_Worker, job, order, 1)
+    return cluster.map(start, _blocks(job, order.wanted), _RAY_STEP, workers, job.uses_gpu)
+
+
+def _blocks(job: Job, wanted: range) -> list[range]:
+    size = block_size(job)
+    return [range(start, start + size) for start in range(wanted.start // size * size, wanted.stop, size)]
+
+
+class _Worker:
+    def __init__(self, job: Job, order: Order, encoders: int) -> None:
+        cv2.setNumThreads(1)
+        keep_freed_memory()
+        self._job, self._order = job, order
+        self._generator: Generator | None = None
+        self._map = ThreadPoolExecutor(encoders).map if encoders > 1 else map
+
+    def __call__(self, block: range) -> list[Entry]:
+        if self._generator is None:  # built here, where its errors reach the caller
+            self._generator = Generator(self._job)
+            gc.freeze()  # loky collects garbage every second, and PyTorch brings a lot to look through
+        made = (each for each in self._generator.make(block) if each.index in self._order.wanted)
+        return list(map(self._order.entry, self._map(self._write, made)))
+
+    def _write(self, made: Generated) -> Sample:
+        camera = self._job.camera
+        rgb_path = picture_path(self._order.out, "rgb", made.index, ".jpg")
+        depth_path = picture_path(self._order.out, "depth", made.index, ".png")
+        write_picture(rgb_path, encode_jpeg(made.rgb))
+        write_picture(depth_path, encode_depth(made.depth))
+        return Sample(
+            rgb_path,
+            camera.width,
+            camera.height,
+            made.instances,
+            id=made.index + 1,
+            split=split_of(made.index)[0],
+            depth_path=depth_path,
+            depth_kind=made.depth_kind,
+            K=camera.K.ravel().tolist(),
+        )
+
+
+_worker: _Worker
+
+
+def _start(job: Job, order: Order, encoders: int, lifeline: Connection) -> None:
+    global _worker
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
+    _worker = _Worker(job, order, encoders)
+
+
+def _make(block: range) -> list[Entry]:
+    return _worker(block)
+
+
+def _exit_when_closed(lifeline: Connection) -> None:
+    """However the parent stops or dies, no worker goes on writing."""
+    with suppress(EOFError, OSError):
+        lifeline.recv()
+    os._exit(0)

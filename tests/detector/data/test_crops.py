@@ -1,0 +1,139 @@
+import itertools
+import sys
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from rgbd_data.detector.data import augment, crops
+from rgbd_data.detector.data.crops import Cropping, Picture
+from rgbd_data.detector.data.loader import Loader
+from rgbd_data.detector.data.sets import Corpus
+from rgbd_data.detector.settings import Design
+from rgbd_data.errors import InputError
+
+
+def many_crops(dataset, count=40, **options):
+    corpus = Corpus([dataset.root])
+    cropping = Cropping(Design("paper", corpus.classes, 144), 64, **options)
+    rng = np.random.default_rng(0)
+    return [Picture(*pair, cropping).crop(rng) for pair in corpus.epoch[:count]]
+
+
+def extent(mask):
+    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    return [x, y, x + width, y + height]
+
+
+@pytest.fixture
+def plain_depth(monkeypatch):
+    monkeypatch.setattr(crops, "NO_DEPTH", 0)
+    for name, share in {"AS_RELATIVE": 0, "PATCHY": 0, "EXACT_DEPTH": 1, "SIZE_DOUBT": 0}.items():
+        monkeypatch.setattr(augment, name, share)
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_colour_depth_and_boxes_move_together(toy_set, plain_depth, mirror):
+    lone = [crop for crop in many_crops(toy_set, mirror=mirror) if crop.ignored.tolist() == [False]]
+    assert len(lone) > 10
+    for crop in lone:
+        assert extent(np.ptp(crop.rgb, axis=2) > 0.5 * np.ptp(crop.rgb, axis=2).max()) == pytest.approx(
+            crop.box_xyxy[0], abs=3
+        )
+        assert extent(crop.depth == 760) == pytest.approx(crop.box_xyxy[0], abs=1.5)
+
+
+def test_zooming_keeps_a_parts_size_in_millimetres(toy_set, plain_depth):
+    corpus = Corpus([toy_set.root])
+    source, sample = corpus.epoch[0]
+    picture, rng = (
+        Picture(source, sample, Cropping(Design("paper", corpus.classes, 96), 160)),
+        np.random.default_rng(0),
+    )
+    made = [picture.crop(rng) for _ in range(20)]
+    widths = np.array([crop.box_xyxy[0, 2] - crop.box_xyxy[0, 0] for crop in made])
+    widths_mm = widths * [crop.depth.max() / crop.focal_px for crop in made]
+    assert widths.max() > 1.3 * widths.min() and widths_mm.max() < 1.02 * widths_mm.min()
+
+
+def test_nothing_is_mirrored_by_default(toy_set):
+    corpus = Corpus([toy_set.root])
+    picture, rng = (
+        Picture(*corpus.epoch[0], Cropping(Design("paper", corpus.classes, 96), 160)),
+        np.random.default_rng(0),
+    )
+    assert all(left[0] < right[0] for left, right in (picture.crop(rng).box_xyxy for _ in range(20)))
+
+
+def test_colour_changes_keep_the_hue():
+    orange, rng = np.full((16, 16, 3), (170, 100, 30), np.uint8), np.random.default_rng(0)
+    means = np.array([augment.vary_colour(orange, rng).mean((0, 1)) for _ in range(200)], np.float32)
+    hues = cv2.cvtColor(means[None], cv2.COLOR_RGB2HSV)[0, :, 0]
+    assert np.ptp(means[:, 0]) > 60 and np.abs(hues - 30).max() < 15
+
+
+def test_training_sees_metric_relative_noisy_and_absent_depth(toy_set):
+    made = many_crops(toy_set, 96)
+    levels = [len(np.unique(crop.depth)) for crop in made if crop.metric]
+    assert min(levels) <= 3 < max(levels)
+    assert any(not crop.metric and crop.depth.any() for crop in made)
+    assert any(not crop.depth.any() for crop in made)
+
+
+def test_a_scene_beyond_any_sensors_range_keeps_its_depth():
+    rng = np.random.default_rng(0)
+    for distance, true_distances in itertools.product((80, 25_000), (False, True)):
+        wall = np.full((32, 32), distance, np.uint16)
+        for _ in range(6):
+            assert np.median(
+                augment.as_measured(wall, np.full((32, 32, 3), 200, np.uint8), 0, 500, true_distances, rng)
+            ) == pytest.approx(distance, rel=0.02)
+
+
+def test_classes_merge_by_name_and_each_set_labels_only_its_own(toy_set, make_set):
+    other = make_set({"train": 12, "test": 4}, ("blue", "red"), "relative")
+    corpus = Corpus([toy_set.root, other.root])
+    assert corpus.classes == ("red", "green", "blue")
+    cropping = Cropping(Design("paper", corpus.classes, 96), 96)
+    labelled = [Picture(*corpus.epoch[index], cropping).labelled.tolist() for index in (0, -1)]
+    assert labelled == [[True, True, False], [True, False, True]]
+
+
+def test_with_no_val_split_a_part_of_train_is_held_out_and_test_is_not_read(make_set):
+    dataset = make_set({"train": 20, "test": 4})
+    dataset.splits["test"].unlink()
+    (source,) = Corpus([dataset.root]).sources
+    assert len(source.validation) == 2
+    assert sorted(sample.id for sample in source.train + source.validation) == list(range(1, 21))
+
+
+def test_a_batch_depends_on_its_number_and_not_on_the_workers(toy_set):
+    corpus = Corpus([toy_set.root])
+    loader = Loader(corpus, Cropping(Design("paper", corpus.classes, 96), 64), 4, 2, seed=3)
+    whole = list(itertools.islice(loader.batches(0, workers=1), 6))
+    torch.testing.assert_close(
+        list(itertools.islice(loader.batches(3, workers=3), 3)), whole[3:], atol=0, rtol=0
+    )
+
+
+@pytest.mark.parametrize("free", [10**9, 10**5])
+def test_the_batches_for_a_gpu_are_the_same_with_or_without_shared_memory(toy_set, monkeypatch, caplog, free):
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=free))
+    corpus = Corpus([toy_set.root])
+    loader = Loader(corpus, Cropping(Design("paper", corpus.classes, 96), 64), 4, 2, seed=3)
+    plain, for_gpu = (list(itertools.islice(loader.batches(1, 2, on_gpu), 8)) for on_gpu in (False, True))
+    torch.testing.assert_close(for_gpu, plain, atol=0, rtol=0)
+    assert ("--shm-size" in caplog.text) == (free < 10**9 and sys.platform == "linux")
+
+
+def test_a_loading_process_names_a_bad_picture_with_no_traceback(make_set):
+    corpus = Corpus([make_set({"train": 16, "val": 2}).root])
+    loader = Loader(corpus, Cropping(Design("paper", corpus.classes, 64), 64), 2, 1, seed=3)
+    batches = loader.batches(0, 2, for_gpu=True)
+    next(batches)
+    for _, sample in corpus.epoch:
+        sample.rgb_path.write_bytes(b"cut")
+    with pytest.raises(InputError, match=r"\A\S+jpg: cannot be read"):
+        next(batches)

@@ -1,0 +1,94 @@
+import math
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+from rgbd_data.errors import InputError
+from rgbd_data.synth.assets.build import take_stock
+from rgbd_data.synth.cad import load_parts
+from rgbd_data.synth.job import prepare_job
+from rgbd_data.synth.pipeline import background_sources
+from rgbd_data.synth.settings import Settings
+from rgbd_data.synth.stgan.compositor import Compositor
+from rgbd_data.synth.stgan.examples import Examples, Scenes
+from rgbd_data.synth.stgan.networks import Critic, WarpGenerator
+from rgbd_data.synth.stgan.scoring import score
+from rgbd_data.synth.stgan.training import critic_loss, pretrain, train_adversarially
+from rgbd_data.synth.stgan.warp import homography, motion, translation, warp
+from rgbd_data.synth.stgan.weights import SHIPPED_WEIGHTS, read_description
+
+
+@pytest.fixture(scope="module")
+def scenes(blocks):
+    job = prepare_job(load_parts(blocks), Settings.of(), "cpu")
+    library, pieces = take_stock(job.parts)
+    return lambda: Scenes(job.camera, pieces, background_sources(job, library)["val"], "never trained on")
+
+
+def test_warps_are_the_exponentials_of_sl3():
+    p = torch.arange(1, 9.0) / 50
+    p1, p2, p3, p4, p5, p6, p7, p8 = p
+    A = torch.tensor([[p3, p2, p1], [p6, -p3 - p7, p5], [p4, p8, p7]])
+    series = sum(torch.linalg.matrix_power(A, k) / math.factorial(k) for k in range(12))
+    assert torch.allclose(homography(p[None])[0], series, atol=1e-6)
+    assert torch.det(series) == pytest.approx(1)
+
+
+def test_motion_is_what_the_warp_does_to_a_picture():
+    bar = torch.zeros(1, 1, 65, 65)
+    bar[..., 31:34, 22:43] = 1
+    c, s = math.cos(0.5) / 1.5, math.sin(0.5) / 1.5
+    to_source = torch.tensor([[c, s, 0], [-s, c, 0], [0, 0, 1]]) @ translation(torch.tensor([[-0.25, 0.125]]))
+    rows, columns = np.nonzero(warp(bar, to_source, 65)[0, 0].numpy() > 0.5)
+    centre, angle, growth = motion(to_source)
+    assert centre[0].tolist() == pytest.approx([columns.mean() / 32 - 1, rows.mean() / 32 - 1], abs=0.01)
+    assert float(angle) == pytest.approx(math.atan(np.polyfit(columns, rows, 1)[0]), abs=0.03)
+    assert float(growth) == pytest.approx(math.sqrt(len(rows) / 63), abs=0.06)
+
+
+def test_the_critic_loss_is_wasserstein_with_a_gradient_penalty():
+    real, fake = torch.ones(4, 1, 2, 2), torch.zeros(4, 1, 2, 2)
+    loss = critic_loss(lambda x: 1.5 * x.sum((1, 2, 3)), real, fake)  # its slope is 3 everywhere
+    assert loss.item() == pytest.approx(0 - 6 + 10 * (3 - 1) ** 2)
+
+
+def test_pretraining_learns_to_right_a_part(scenes):
+    torch.manual_seed(0)
+    compositor = Compositor(WarpGenerator(1))
+    pretrain(compositor.generator, 0, Examples(scenes(), 0), 400)
+    assert score(compositor, scenes(), 60).tilt_degrees < 0.8 * score(None, scenes(), 60).tilt_degrees
+
+
+def test_adversarial_training_changes_only_its_own_stage(scenes):
+    generator = Compositor.load(SHIPPED_WEIGHTS).generator
+    before = {name: weight.clone() for name, weight in generator.state_dict().items()}
+    train_adversarially(generator, 1, Critic(), Examples(scenes(), 0), 3)
+    changed = {name for name, weight in generator.state_dict().items() if not weight.equal(before[name])}
+    assert changed == {name for name in before if name.startswith("stages.1.")}
+
+
+def test_the_shipped_weights_cut_both_faults_by_a_third_on_unseen_parts(scenes):
+    before, after = score(None, scenes(), 400), score(Compositor.load(SHIPPED_WEIGHTS), scenes(), 400)
+    assert after.missed < before.missed * 2 / 3
+    assert after.tilt_degrees < before.tilt_degrees * 2 / 3
+    assert SHIPPED_WEIGHTS.stat().st_size < 4e6
+    assert read_description(SHIPPED_WEIGHTS)["command"].startswith("rgbd-data train-compositor")
+
+
+def test_trained_weights_steer_the_generator_and_are_never_overwritten(cli, generator, blocks, tmp_path):
+    out = tmp_path / "mine.safetensors"
+    words = ["train-compositor", "--cad", blocks, "--out", out, "--steps", 3, "--adversarial-steps", 2]
+    assert "adversarial" in cli(*words, "--test-scenes", 5).stdout
+    assert "exists already" in cli(*words).stderr
+    mine, shipped = (generator(blocks, compositor=path).compose(range(1))[0] for path in (out, None))
+    assert not np.allclose(mine.movable[0]["position"], shipped.movable[0]["position"], atol=0.5)
+
+
+def test_other_files_are_refused_as_weights(tmp_path):
+    (tmp_path / "cut").write_bytes(SHIPPED_WEIGHTS.read_bytes()[:5000])
+    safetensors.torch.save_file({"weight": torch.zeros(1)}, tmp_path / "other")
+    for name, cause in [("cut", "not a whole"), ("other", "does not describe"), ("gone", "no such file")]:
+        with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+            Compositor.load(tmp_path / name)
