@@ -16,7 +16,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.evaluate import evaluate
-from rgbd_data.detector.model.batch import Frames
+from rgbd_data.detector.model.batch import Inputs
 from rgbd_data.detector.model.checkpoint import build_network
 from rgbd_data.detector.model.streams import make_operator
 from rgbd_data.detector.settings import (
@@ -24,7 +24,7 @@ from rgbd_data.detector.settings import (
     PAPER,
     PAPER_SCHEDULES,
     PAPER_SIZE,
-    Design,
+    ModelConfig,
     Streams,
     Training,
 )
@@ -55,10 +55,12 @@ def parameters(module: torch.nn.Module) -> int:
 
 def cost(streams: Streams) -> str:
     """At the paper's size and with its 19 classes. FLOPs are the convolutions', two a multiply-add."""
-    network = build_network(Design(PAPER, tuple(map(str, range(19))), PAPER_SIZE, streams=streams)).eval()
+    network = build_network(
+        ModelConfig(PAPER, tuple(map(str, range(19))), PAPER_SIZE, streams=streams)
+    ).eval()
     shape = (1, PAPER_SIZE, PAPER_SIZE)
     with FlopCounterMode(display=False) as counter, torch.no_grad():
-        network(Frames(torch.zeros(*shape, 3), torch.ones(shape), torch.ones(1), torch.ones(1)))
+        network(Inputs(torch.zeros(*shape, 3), torch.ones(shape), torch.ones(1), torch.ones(1)))
     return f"{parameters(network):,} | {counter.get_total_flops() / 1e9:.2f}"
 
 

@@ -17,7 +17,7 @@ import torch
 import transformers
 
 from rgbd_data.depth.estimator import locate_model
-from rgbd_data.formats.photos import Frame
+from rgbd_data.formats.photos import PhotoHeader
 from rgbd_data.formats.source import Source
 from rgbd_data.images import PHOTO_SUFFIXES, encode_depth, quantise_relative
 from rgbd_data.importing.depth_stage import DepthStage
@@ -63,7 +63,7 @@ def compare(model: Path, paths: list[Path], device: str) -> None:
     pipeline = transformers.pipeline("depth-estimation", str(model), device=device)
     pipeline(str(paths[0]))
     stage = DepthStage(model, device)
-    samples = [Sample(path, *Frame.read(path).size) for path in paths]
+    samples = [Sample(path, *PhotoHeader.read(path).size) for path in paths]
     photos = list(checked_samples(samples, Source(paths[0].parent)))
     their_seconds, our_seconds, errors = 0.0, 0.0, []
     for turn in chunks(photos, 2 * stage.at_once * stage.batch_size):

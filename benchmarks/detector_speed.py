@@ -15,10 +15,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from rgbd_data.detector.detect import Detector
-from rgbd_data.detector.model.batch import Frames, Targets
+from rgbd_data.detector.model.batch import Inputs, Targets
 from rgbd_data.detector.model.checkpoint import Checkpoint, build_network
 from rgbd_data.detector.model.involution import depth_weights, involve
-from rgbd_data.detector.settings import DEFAULT_BACKBONES, PAPER, Design
+from rgbd_data.detector.settings import DEFAULT_BACKBONES, PAPER, ModelConfig
 from rgbd_data.detector.training.learner import Learner
 from rgbd_data.detector.training.plan import Plan, has_bfloat16
 from rgbd_data.runtime.devices import keep_freed_memory, torch_device
@@ -86,16 +86,16 @@ def operator() -> None:
 
 def detection(model: str, width: int, height: int) -> Callable[[], object]:
     """From arrays to boxes at the frame's full size, with a threshold that 100 candidates pass."""
-    design, rng = Design(model, CLASSES, width), np.random.default_rng(0)
-    detector = Detector(Checkpoint(design, build_network(design), 0.5, {}), DEVICE)
+    config, rng = ModelConfig(model, CLASSES, width), np.random.default_rng(0)
+    detector = Detector(Checkpoint(config, build_network(config), 0.5, {}), DEVICE)
     rgb, depth = (
         rng.integers(0, 256, (height, width, 3), np.uint8),
         rng.integers(500, 900, (height, width), np.uint16),
     )
     with torch.inference_mode():
-        frames = detector.pipeline.frames(*detector.tensors(rgb, depth.astype(np.float32), "metric", None))
+        frames = detector.predictor.frames(*detector.tensors(rgb, depth.astype(np.float32), "metric", None))
         detector.threshold = (
-            detector.pipeline.network.candidates(frames)[1].flatten().topk(100).values[-1].item()
+            detector.predictor.network.candidates(frames)[1].flatten().topk(100).values[-1].item()
         )
     return lambda: detector(rgb, depth)
 
@@ -109,13 +109,13 @@ def inference() -> None:
 
 
 def time_backbone(model: str) -> None:
-    design = Design(model, CLASSES, 416)
+    config = ModelConfig(model, CLASSES, 416)
     shards = 2 if DEVICE == "cpu" else 1
     plan = Plan(
-        design, DEVICE, False, 256, 16, shards, 1, None, 1e-3, False, True, False, pretrained=True, seed=0
+        config, DEVICE, False, 256, 16, shards, 1, None, 1e-3, False, True, False, pretrained=True, seed=0
     )
     count = plan.batch // plan.shards
-    frames = Frames(
+    frames = Inputs(
         torch.randint(256, (count, 256, 256, 3), dtype=torch.uint8),
         500 + 9 * torch.rand(count, 256, 256),
         torch.full((count,), 500.0),
@@ -127,7 +127,7 @@ def time_backbone(model: str) -> None:
     )
     plans = [plan, replace(plan, bfloat16=True)] if has_bfloat16(DEVICE) else [plan]
     learners, shards = (
-        [Learner(build_network(design), each) for each in plans],
+        [Learner(build_network(config), each) for each in plans],
         [(frames, targets)] * plan.shards,
     )
     with torch_threads(2, core_count()) as pool:

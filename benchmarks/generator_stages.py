@@ -28,7 +28,7 @@ STAGES = {
     "ST-GAN": [(Compositor, "correct")],
     "rasterise, with the shadow map": [(cpu, "_rasterise"), (cpu, "_resolve")],
     "texture and light": [(cpu, "_shade")],
-    "contact shadows, smooth edges": [(cpu, "_find_openness"), (cpu, "_smooth_edges")],
+    "contact shadows, smooth edges": [(cpu, "_ambient_occlusion_pass"), (cpu, "_smooth_edges")],
     "masks and boxes": [(pipeline, "read_labels")],
     "JPEG": [(images, "encode_jpeg")],
     "PNG": [(images, "encode_depth")],
@@ -56,7 +56,7 @@ def main(cad: str, *options: str) -> None:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     settings = Settings.of(**{"objects": 5} | dict(option.split("=") for option in options))
-    generator = pipeline.Generator(prepare_job(load_parts(Path(cad)), settings, "cpu"))
+    generator = pipeline.SampleGenerator(prepare_job(load_parts(Path(cad)), settings, "cpu"))
     list(generator.make(range(SAMPLES, SAMPLES + 8 * BLOCK)))
     for stage, functions in STAGES.items():
         for function in functions:

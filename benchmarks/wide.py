@@ -20,7 +20,7 @@ import psutil
 from commands import BASELINE, PROGRAM
 from inputs import write_frames, write_parts
 
-JOB, LEAST_SAMPLES = 16000, 8
+JOB, MIN_SAMPLES = 16000, 8
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def start_and_rate(command: list[object], out: Path, seconds: float) -> tuple[fl
 
         start, _ = reach(1, 0)
         opened, before = reach(1, 1)
-        closed, after = reach(before + LEAST_SAMPLES, seconds)
+        closed, after = reach(before + MIN_SAMPLES, seconds)
         for process in (*run.children(recursive=True), run):
             with suppress(psutil.NoSuchProcess):
                 process.kill()

@@ -10,8 +10,8 @@ from rgbd_data.camera import Camera
 from rgbd_data.captures.depth_files import NEAREST_SCENE_MM
 from rgbd_data.detector.data.pairs import check_pair, depth_from_relative
 from rgbd_data.detector.inference.detections import Detections
-from rgbd_data.detector.inference.folding import folded
-from rgbd_data.detector.inference.predictor import Pipeline
+from rgbd_data.detector.inference.folding import fold_batch_norm
+from rgbd_data.detector.inference.predictor import Predictor
 from rgbd_data.detector.model.checkpoint import Checkpoint
 from rgbd_data.detector.pose.locate import locate
 from rgbd_data.errors import InputError
@@ -26,10 +26,12 @@ class Detector:
     """
 
     def __init__(self, checkpoint: Checkpoint, device: str = "auto", size: int | None = None) -> None:
-        self.design, self.classes = checkpoint.design, checkpoint.design.classes
+        self.config, self.classes = checkpoint.config, checkpoint.config.classes
         self.threshold = checkpoint.threshold
         self.device = torch.device(torch_device(device))
-        self.pipeline = Pipeline(folded(checkpoint.network), size or self.design.size).to(self.device)
+        self.predictor = Predictor(fold_batch_norm(checkpoint.network), size or self.config.size).to(
+            self.device
+        )
         keep_freed_memory()
 
     @classmethod
@@ -70,17 +72,17 @@ class Detector:
         """Boxes alone, from depth as `checked_depth` gives it."""
         floor = torch.tensor(self.threshold if threshold is None else threshold)
         with torch.inference_mode():
-            boxes, scores, labels = self.pipeline(*self.tensors(rgb, z, kind, focal_px), floor)
+            boxes, scores, labels = self.predictor(*self.tensors(rgb, z, kind, focal_px), floor)
         return Detections(boxes.cpu().numpy(), scores.cpu().numpy(), labels.cpu().numpy(), self.classes)
 
     def tensors(
         self, rgb: np.ndarray, z: np.ndarray | None, kind: DepthKind | None, focal_px: float | None
     ) -> list[Tensor]:
-        """The arguments of `Pipeline.frames`. The network gets only depth of a kind that it knows."""
-        if z is None or self.design.depth == "none":
+        """The arguments of `Predictor.frames`. The network gets only depth of a kind that it knows."""
+        if z is None or self.config.depth == "none":
             z = np.zeros(rgb.shape[:2], np.float32)
-        focal_px = focal_px or self.design.focal_ratio * max(z.shape)
-        metric = kind == self.design.depth == "metric"
+        focal_px = focal_px or self.config.focal_ratio * max(z.shape)
+        metric = kind == self.config.depth == "metric"
         arrays = [np.require(rgb, requirements=["C", "W"]), z, np.float32(focal_px), np.float32(metric)]
         return [torch.as_tensor(array, device=self.device) for array in arrays]
 

@@ -74,7 +74,7 @@ def detect_files(
 
                 focal_px = camera_for(camera, rgb).fx if camera else None
                 tensors = detector.tensors(rgb, checked_depth(rgb, values, kind), kind, focal_px)
-                maps = stream_maps(detector.pipeline, tensors)
+                maps = stream_maps(detector.predictor, tensors)
                 draw_maps(rgb, maps, name.with_name(name.name + MAPS_SUFFIX))
         return pair.rgb, found
 

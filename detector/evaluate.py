@@ -76,7 +76,7 @@ def detect_samples(detector: Detector, samples: Sequence[Sample], input: Input) 
 def detect_sample(detector: Detector, input: Input, sample: Sample) -> Detections:
     from rgbd_data.detector.data.pairs import depth_from_relative, read_pair
 
-    rgb, depth = read_pair(sample, input == "rgbd" and detector.design.depth != "none")
+    rgb, depth = read_pair(sample, input == "rgbd" and detector.config.depth != "none")
     if depth is not None:
         depth = depth_from_relative(depth) if sample.depth_kind == "relative" else depth.astype(np.float32)
     return detector.find(rgb, depth, sample.depth_kind, sample.K[0] if sample.K else None, LOWEST_SCORE)

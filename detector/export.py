@@ -21,12 +21,12 @@ INPUTS, OUTPUTS = ["rgb", "depth_mm"], ["box_xyxy", "score", "class_index"]
 class _ForOneCamera(nn.Module):
     def __init__(self, detector: Detector, focal_px: Tensor, metric: Tensor, threshold: float) -> None:
         super().__init__()
-        self.pipeline, self.uses_depth = detector.pipeline, detector.design.depth != "none"
+        self.predictor, self.uses_depth = detector.predictor, detector.config.depth != "none"
         self.constants = float(focal_px), float(metric), threshold
 
     def forward(self, rgb: Tensor, depth_mm: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         depth_mm = torch.where((depth_mm > 0) & (depth_mm < 65535 * self.uses_depth), depth_mm, 0)
-        return self.pipeline(rgb.float(), depth_mm, *map(torch.tensor, self.constants))
+        return self.predictor(rgb.float(), depth_mm, *map(torch.tensor, self.constants))
 
 
 def export_onnx(

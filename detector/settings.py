@@ -38,7 +38,7 @@ class Streams:
 
 
 @dataclass(frozen=True)
-class Design:
+class ModelConfig:
     """All that is needed to build a network and to feed it as it was fed in training."""
 
     model: str  # `paper`, or the name of a timm backbone

@@ -9,14 +9,14 @@ from pathlib import Path
 import torch
 
 from rgbd_data.dataset.reader import MANIFEST
-from rgbd_data.detector.data.sets import Corpus
+from rgbd_data.detector.data.sets import TrainingData
 from rgbd_data.detector.model.checkpoint import Checkpoint, build_network, copy_weights
 from rgbd_data.detector.settings import DEFAULT_DATA, DEFAULT_RUN, Training
 from rgbd_data.detector.training import run_folder
-from rgbd_data.detector.training.distributed import Team, joined
+from rgbd_data.detector.training.distributed import ProcessGroup, process_group
 from rgbd_data.detector.training.learner import Learner
 from rgbd_data.detector.training.plan import Plan, make_plan
-from rgbd_data.detector.training.trainer import Run, Session, loader_for, working
+from rgbd_data.detector.training.trainer import Run, Trainer, loader_for, training_threads
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import file_hash
 
@@ -31,34 +31,36 @@ def train_detector(
     Under `torchrun`, all processes make this call together, and each gets the result.
     """
     began, options = time.monotonic(), options or Training()
-    with joined(options.device) as team:
-        corpus = Corpus([Path(root) for root in data] or _default_data())
+    with process_group(options.device) as processes:
+        training_data = TrainingData([Path(root) for root in data] or _default_data())
         start = Checkpoint.load(Path(options.init)) if options.init else None
-        plan = make_plan(options, corpus, start.design if start else None, team.size)
+        plan = make_plan(options, training_data, start.config if start else None, processes.size)
         settings = asdict(plan) | {
-            "fingerprints": [source.fingerprint for source in corpus.sources],
+            "fingerprints": [source.fingerprint for source in training_data.sets],
             "init": options.init and file_hash(Path(options.init)),
         }
-        if team.announce(settings) != settings:
-            raise InputError(f"process {team.rank} has other data, options or hardware than the first")
-        if team.rank:
-            return _follow(plan, corpus, team)
+        if processes.broadcast(settings) != settings:
+            raise InputError(f"process {processes.rank} has other data, options or hardware than the first")
+        if processes.rank:
+            return _follow(plan, training_data, processes)
         with run_folder.claim(None if out is None else Path(out), DEFAULT_RUN, settings) as folder:
             resuming = (folder / run_folder.STATE).exists()
             with torch.random.fork_rng([]):
                 torch.manual_seed(plan.seed)
-                network = build_network(plan.design, plan.pretrained and not start and not resuming)
+                network = build_network(plan.config, plan.pretrained and not start and not resuming)
             if start:
-                copy_weights(start, network, plan.design.classes)
-            return team.announce(Session(plan, corpus, Learner(network, plan, team), folder, began).run())
+                copy_weights(start, network, plan.config.classes)
+            return processes.broadcast(
+                Trainer(plan, training_data, Learner(network, plan, processes), folder, began).run()
+            )
 
 
-def _follow(plan: Plan, corpus: Corpus, team: Team) -> Run:
+def _follow(plan: Plan, training_data: TrainingData, processes: ProcessGroup) -> Run:
     """Take the leader's state, and then each step that it calls for, until it sends the result."""
-    learner = Learner(build_network(plan.design), plan, team)
-    learner.restore(team.announce({}))
-    with working(plan, loader_for(plan, corpus, team), learner.steps) as (batches, pool):
-        while not isinstance(order := team.announce(0.0), Run):
+    learner = Learner(build_network(plan.config), plan, processes)
+    learner.restore(processes.broadcast({}))
+    with training_threads(plan, loader_for(plan, training_data, processes), learner.steps) as (batches, pool):
+        while not isinstance(order := processes.broadcast(0.0), Run):
             learner.step(next(batches), order, pool)
     return order
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rgbd_data.geometry.rotations import frame_about, turn
+from rgbd_data.geometry.rotations import frame_about, rotation_z
 from rgbd_data.synth.assets.distractors import random_distractor
 from rgbd_data.synth.assets.materials import part_material
-from rgbd_data.synth.assets.parts import Piece, Rest
+from rgbd_data.synth.assets.parts import PartAsset, StablePose
 from rgbd_data.synth.assets.shapes import SHAPES
 from rgbd_data.synth.backgrounds.background import Background
 from rgbd_data.synth.backgrounds.settling import Settler
@@ -49,7 +49,7 @@ class Composition:
 
 
 @dataclass(frozen=True)
-class Draft:
+class ProjectedScene:
     """Parts as the projector leaves them, on a background at its final scale."""
 
     background: Background
@@ -58,25 +58,25 @@ class Draft:
 
 
 def draft(
-    rng: Random, cast: Sequence[Piece], background: Background, distance_mm: float, settings: Settings
-) -> Draft:
-    largest_first = sorted(cast, key=lambda piece: -piece.size_mm)
+    rng: Random, assets: Sequence[PartAsset], background: Background, distance_mm: float, settings: Settings
+) -> ProjectedScene:
+    largest_first = sorted(assets, key=lambda asset: -asset.size_mm)
     scale = distance_mm
-    if cast and _floats(background, settings):  # the background stands behind the parts
+    if assets and _floats(background, settings):  # the background stands behind the parts
         scale += largest_first[0].size_mm * (0.5 + settings.z[1])
     background = background.at_distance(scale)
-    return Draft(
-        background, [project(rng, piece, background, scale, settings) for piece in largest_first], distance_mm
+    return ProjectedScene(
+        background, [project(rng, asset, background, scale, settings) for asset in largest_first], distance_mm
     )
 
 
-def settle(rng: Random, draft: Draft, settings: Settings) -> Composition:
+def settle(rng: Random, draft: ProjectedScene, settings: Settings) -> Composition:
     """Parts that find no room are left out."""
     background, depth_mm = draft.background, _depth_range(draft.distance_mm, settings.distance)
     if settings.placement == "heap" and not _floats(background, settings):
         heaper = Heaper(rng, background, depth_mm)
         falling = rng.sample(draft.projections, len(draft.projections))
-        placed = [(p.piece.part, _part_body(rng, p, stance)) for p in falling if (stance := heaper.drop(p))]
+        placed = [(p.asset.part, _part_body(rng, p, stance)) for p in falling if (stance := heaper.drop(p))]
         return Composition(
             np.array([body for _, body in placed], BODY), [part for part, _ in placed], background
         )
@@ -87,7 +87,7 @@ def settle(rng: Random, draft: Draft, settings: Settings) -> Composition:
         else Settler(background, len(draft.projections) + _DISTRACTORS[1], settings.x, settings.y, depth_mm)
     )
     placed = [
-        (p.piece.part, _part_body(rng, p, stance))
+        (p.asset.part, _part_body(rng, p, stance))
         for p in draft.projections
         if (stance := placer.settle(p.stance, p.rest))
     ]
@@ -109,22 +109,22 @@ def _depth_range(distance_mm: float, wanted: Range | None) -> Range:
 
 
 def _part_body(rng: Random, projection: Projection, stance: Stance) -> tuple[Any, ...]:
-    piece, (rotation, position) = projection.piece, stance.body_pose(projection.rest)
-    material = part_material(rng, piece.part.material, piece.texture, piece.size_mm)
-    return piece.shape, rotation, (1, 1, 1), position, True, material
+    asset, (rotation, position) = projection.asset, stance.body_pose(projection.rest)
+    material = part_material(rng, asset.part.material, asset.texture, asset.size_mm)
+    return asset.shape, rotation, (1, 1, 1), position, True, material
 
 
 def _distractor(
-    rng: Random, placer: Settler | Hoverer, draft: Draft, settings: Settings
+    rng: Random, placer: Settler | Hoverer, draft: ProjectedScene, settings: Settings
 ) -> tuple[Any, ...] | None:
     background, distance_mm, camera = draft.background, draft.distance_mm, draft.background.camera
     side_mm = distance_mm * math.sqrt(camera.width * camera.height / (camera.fx * camera.fy))
     size_mm = side_mm * rng.uniform(*_DISTRACTOR_SIZE)
-    shape, extents, material = random_distractor(rng, size_mm, [p.piece for p in draft.projections])
+    shape, extents, material = random_distractor(rng, size_mm, [p.asset for p in draft.projections])
     tilt = rng.uniform(0, math.pi) if isinstance(placer, Hoverer) else 0
-    rotation = turn(tilt) @ frame_about(background.up) @ turn(rng.uniform(0, 2 * math.pi))
+    rotation = rotation_z(tilt) @ frame_about(background.up) @ rotation_z(rng.uniform(0, 2 * math.pi))
     start = Stance(rotation, random_point(rng, background, distance_mm, settings))
-    rest = Rest(np.eye(3), np.array((0, 0, extents[2] / 2)), np.array(extents))
+    rest = StablePose(np.eye(3), np.array((0, 0, extents[2] / 2)), np.array(extents))
     if (stance := placer.settle(start, rest, steps=30)) is None:
         return None
     rotation, position = stance.body_pose(rest)

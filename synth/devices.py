@@ -11,10 +11,10 @@ import numpy as np
 
 from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
-from rgbd_data.synth.assets.build import take_stock
+from rgbd_data.synth.assets.build import build_assets
 from rgbd_data.synth.backgrounds.procedural import ProceduralBackgrounds
 from rgbd_data.synth.render.cpu import CpuRenderer
-from rgbd_data.synth.scene import Backdrop, Frame, Scene
+from rgbd_data.synth.scene import Backdrop, Rendering, Scene
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ _AGREEMENT = 0.995  # share of pixels; the two devices round differently
 def agrees_with_cpu(device: str, side: int = 128, **launch: Any) -> bool:
     from rgbd_data.synth.render.cuda import CudaRenderer
 
-    library, _ = take_stock([])
+    library, _ = build_assets([])
     camera = Camera.from_field_of_view(55, side, side * 3 // 4)
     background = ProceduralBackgrounds(library, camera, None).draw(Random(1)).at_distance(700)
     bodies, focus_mm = background.scenery, np.array((0.0, 0.0, 700.0))
@@ -39,8 +39,8 @@ def agrees_with_cpu(device: str, side: int = 128, **launch: Any) -> bool:
     return all(map(_alike, frames, CpuRenderer(library, camera).render_all(scenes)))
 
 
-def _alike(a: Frame, b: Frame) -> bool:
-    same = (a.owner == b.owner) & (a.silhouettes[0] == b.silhouettes[0])
+def _alike(a: Rendering, b: Rendering) -> bool:
+    same = (a.instance_id == b.instance_id) & (a.silhouettes[0] == b.silhouettes[0])
     same &= np.isclose(a.inverse_depth, b.inverse_depth, rtol=1e-5, atol=0)
     same &= np.abs(a.rgb.astype(int) - b.rgb).max(axis=2) <= 3
     return bool(same.mean() >= _AGREEMENT)

@@ -11,7 +11,7 @@ from random import Random
 import numpy as np
 
 from rgbd_data.camera import Camera
-from rgbd_data.synth.assets.parts import Piece
+from rgbd_data.synth.assets.parts import PartAsset
 from rgbd_data.synth.settings import MAX_DISTANCE_MM, Range, Settings
 
 # Shares of the picture's side, and of its area.
@@ -30,34 +30,37 @@ def fits_picture(size_mm: float, camera: Camera, distance: Range | None) -> bool
 
 
 class Framing:
-    def __init__(self, pieces: Sequence[Piece], camera: Camera, settings: Settings) -> None:
+    def __init__(self, assets: Sequence[PartAsset], camera: Camera, settings: Settings) -> None:
         distance = settings.distance
-        self._pieces, self._objects, self._distance = pieces, settings.objects, distance
+        self._pieces, self._objects, self._distance = assets, settings.objects, distance
         self._covered = _COVERED_BY_HEAP if settings.placement == "heap" else _COVERED
         self.farthest_mm = distance[1] if distance else _FARTHEST_MM
         self._sides_per_mm = math.sqrt(camera.fx * camera.fy / (camera.width * camera.height))  # at z = 1 mm
-        _, classes = np.unique([piece.part.label for piece in pieces], return_inverse=True)
+        _, classes = np.unique([asset.part.label for asset in assets], return_inverse=True)
         self._variants = [np.flatnonzero(classes == label).tolist() for label in range(classes.max() + 1)]
-        log_size = np.log([piece.size_mm for piece in pieces])
+        log_size = np.log([asset.size_mm for asset in assets])
         gap = np.abs(log_size - log_size[:, None]) * (distance is None)
         affinity = np.exp(-0.5 * (gap / math.log(_SIZE_RATIO_TYPICAL)) ** 2) * (
             gap < math.log(_SIZE_RATIO_MOST)
         )
-        self._company = np.cumsum(_balanced(affinity, classes), axis=1).tolist()
+        self._companion_odds = np.cumsum(_balanced(affinity, classes), axis=1).tolist()
 
-    def draw(self, rng: Random, turn: int) -> tuple[list[Piece], float]:
+    def draw(self, rng: Random, turn: int) -> tuple[list[PartAsset], float]:
         """The parts of the `turn`-th picture of a split, the framed one first, and its distance in mm."""
         lead = rng.choice(self._variants[turn % len(self._variants)])
         count = rng.randint(int(self._objects[0]), int(self._objects[1]))
-        cast = [self._pieces[lead], *rng.choices(self._pieces, cum_weights=self._company[lead], k=count - 1)]
-        area_mm2 = sum(piece.rests[0].box_mm[0] * piece.rests[0].box_mm[1] for piece in cast)
-        largest_mm = max(piece.size_mm for piece in cast)
+        chosen = [
+            self._pieces[lead],
+            *rng.choices(self._pieces, cum_weights=self._companion_odds[lead], k=count - 1),
+        ]
+        area_mm2 = sum(asset.rests[0].box_mm[0] * asset.rests[0].box_mm[1] for asset in chosen)
+        largest_mm = max(asset.size_mm for asset in chosen)
         roomy_mm = self._sides_per_mm * max(largest_mm / _LARGEST_SIZE, math.sqrt(area_mm2 / self._covered))
         if self._distance:
             near, far = self._distance
-            return cast[:count], _log_uniform(rng, min(max(near, 0.7 * roomy_mm), far), far)
-        framed_mm = self._sides_per_mm * cast[0].size_mm / _log_uniform(rng, *_LEAD_SIZE)
-        return cast[:count], min(max(framed_mm, roomy_mm, largest_mm), _FARTHEST_MM)
+            return chosen[:count], _log_uniform(rng, min(max(near, 0.7 * roomy_mm), far), far)
+        framed_mm = self._sides_per_mm * chosen[0].size_mm / _log_uniform(rng, *_LEAD_SIZE)
+        return chosen[:count], min(max(framed_mm, roomy_mm, largest_mm), _FARTHEST_MM)
 
 
 def _balanced(affinity: np.ndarray, classes: np.ndarray) -> np.ndarray:

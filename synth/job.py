@@ -20,7 +20,7 @@ from rgbd_data.runtime.cluster import Cluster
 from rgbd_data.runtime.devices import torch_device, visible_gpus
 from rgbd_data.runtime.files import file_hash
 from rgbd_data.runtime.pretrained import model_digest
-from rgbd_data.synth.backgrounds.cache import Prepared, prepare_backgrounds, with_supports
+from rgbd_data.synth.backgrounds.cache import CachedBackground, prepare_backgrounds, with_supports
 from rgbd_data.synth.cad import Part
 from rgbd_data.synth.devices import choose_device
 from rgbd_data.synth.framing import fits_picture
@@ -39,7 +39,7 @@ class Job:
     settings: Settings
     camera: Camera
     parts: list[Part]
-    backgrounds: list[Prepared]  # none means procedural
+    backgrounds: list[CachedBackground]  # none means procedural
     compositor: Path | None
     depth_model: Path | None
     device: str  # of the renderer
@@ -105,7 +105,7 @@ def prepare_job(
         read_description(compositor)
     parts = _fitting(parts, camera, settings)
     devices = _devices(device, settings, cluster)
-    pictures: list[Prepared] = []
+    pictures: list[CachedBackground] = []
     if folder := settings.backgrounds:
         pictures = prepare_backgrounds(
             folder, camera, settings.background_depth, "auto" if cluster else device

@@ -12,10 +12,10 @@ from rgbd_data.sample import Box, Instance, Pose, Rle
 from rgbd_data.synth.cad.part import Part
 from rgbd_data.synth.composing import Composition
 from rgbd_data.synth.render.drawlist import MAX_ERROR_PX
-from rgbd_data.synth.scene import Frame
+from rgbd_data.synth.scene import Rendering
 
 
-def read_labels(frame: Frame, composition: Composition, camera: Camera) -> list[Instance]:
+def read_labels(frame: Rendering, composition: Composition, camera: Camera) -> list[Instance]:
     """An instance for each labelled part that shows."""
     instances, parts = [], composition.parts
     bounds = _silhouette_bounds(frame.silhouettes, len(parts))
@@ -23,7 +23,7 @@ def read_labels(frame: Frame, composition: Composition, camera: Camera) -> list[
         box = tuple(bounds[body].tolist())
         if box[0] >= box[2]:
             continue
-        seen, whole, visible_box = _run_lengths(frame.owner, frame.silhouettes[body // 32], body, box)
+        seen, whole, visible_box = _run_lengths(frame.instance_id, frame.silhouettes[body // 32], body, box)
         if len(seen) == 1:
             continue
         # Many digits, as a CAD origin may lie kilometres from the part.
@@ -33,9 +33,9 @@ def read_labels(frame: Frame, composition: Composition, camera: Camera) -> list[
         instance = Instance(
             label=part.label,
             box_xyxy=visible_box,
-            mask=_compress(seen, frame.owner.shape),
+            mask=_compress(seen, frame.instance_id.shape),
             amodal_box_xyxy=_with_thin_ends(box, part, rotation, position, camera),
-            amodal_mask=_compress(whole, frame.owner.shape),
+            amodal_mask=_compress(whole, frame.instance_id.shape),
             visible_fraction=round(int(seen[1::2].sum()) / int(whole[1::2].sum()), 6),
             pose=Pose(part.model, part.to_mm, rotation.ravel().tolist(), t.round(5).tolist()),
         )
@@ -126,10 +126,10 @@ def _silhouette_bounds(silhouettes: np.ndarray, count: int) -> np.ndarray:
 
 @numba.njit(cache=True, nogil=True)
 def _run_lengths(
-    owner: np.ndarray, silhouette: np.ndarray, body: int, box: tuple[int, int, int, int]
+    instance_id: np.ndarray, silhouette: np.ndarray, body: int, box: tuple[int, int, int, int]
 ) -> tuple[np.ndarray, np.ndarray, tuple[int, int, int, int]]:
     """COCO's column-major run lengths of the visible and the whole silhouette, and the visible box."""
-    height, width = owner.shape
+    height, width = instance_id.shape
     x0, y0, x1, y1 = box
     flips = np.empty((2, (x1 - x0) * (y1 - y0 + 1) + 2), np.int64)
     flips[:, 0] = 0
@@ -138,7 +138,7 @@ def _run_lengths(
     for x in range(x0, x1):
         was = 0
         for y in range(y0, y1 + 1):
-            now = int(owner[y, x] == body) | (silhouette[y, x] >> (body % 32) & 1) << 1 if y < y1 else 0
+            now = int(instance_id[y, x] == body) | (silhouette[y, x] >> (body % 32) & 1) << 1 if y < y1 else 0
             if now == was:
                 continue
             for mask in range(2):

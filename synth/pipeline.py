@@ -11,7 +11,7 @@ from rgbd_data.depth import DepthEstimator
 from rgbd_data.depth.sensor import add_sensor_noise, returned_light
 from rgbd_data.images import quantise_relative
 from rgbd_data.sample import DepthKind, Instance
-from rgbd_data.synth.assets.build import take_stock
+from rgbd_data.synth.assets.build import build_assets
 from rgbd_data.synth.assets.library import Library
 from rgbd_data.synth.backgrounds.background import Backgrounds
 from rgbd_data.synth.backgrounds.captured import CapturedBackgrounds
@@ -21,7 +21,7 @@ from rgbd_data.synth.framing import Framing
 from rgbd_data.synth.job import Job
 from rgbd_data.synth.labels import read_labels
 from rgbd_data.synth.render.choice import make_renderer
-from rgbd_data.synth.scene import Frame
+from rgbd_data.synth.scene import Rendering
 
 SPLITS = ("train", "val")
 _VAL_EVERY = 10
@@ -33,7 +33,7 @@ _FULLY_SHINY = 0.6  # a material's `metal`, from which on it mirrors the project
 
 
 @dataclass(frozen=True)
-class Generated:
+class GeneratedSample:
     index: int
     rgb: np.ndarray
     depth: np.ndarray  # uint16, as stored
@@ -68,11 +68,11 @@ def background_sources(job: Job, library: Library) -> dict[str, Backgrounds]:
     }
 
 
-class Generator:
+class SampleGenerator:
     def __init__(self, job: Job) -> None:
         self.job = job
-        library, pieces = take_stock(job.parts)
-        self._framing = Framing(pieces, job.camera, job.settings)
+        library, assets = build_assets(job.parts)
+        self._framing = Framing(assets, job.camera, job.settings)
         self._backgrounds = background_sources(job, library)
         self._renderer = make_renderer(job.settings.renderer, job.device, library, job.camera)
         self._estimate = job.depth_model and DepthEstimator(job.depth_model, job.model_device)
@@ -82,7 +82,7 @@ class Generator:
 
             self._compositor = Compositor.load(job.compositor)
 
-    def make(self, block: range) -> Iterator[Generated]:
+    def make(self, block: range) -> Iterator[GeneratedSample]:
         """Compose, render, take depth, label. The networks see the block as one batch."""
         compositions = self.compose(block)
         frames = self._renderer.render_all([composition.scene() for composition in compositions])
@@ -93,7 +93,9 @@ class Generator:
         for index, composition, frame in zip(block, compositions, frames, strict=True):
             depth = next(estimates) if estimates else self._depth(index, composition, frame)
             kind: DepthKind = "metric" if composition.background.metric and not estimates else "relative"
-            yield Generated(index, frame.rgb, depth, kind, read_labels(frame, composition, self.job.camera))
+            yield GeneratedSample(
+                index, frame.rgb, depth, kind, read_labels(frame, composition, self.job.camera)
+            )
 
     def compose(self, block: range) -> list[Composition]:
         """Background, projector, ST-GAN, settling. Parts that find no room try again, from farther away."""
@@ -103,10 +105,10 @@ class Generator:
         best: dict[int, Composition] = {}
         for attempt in range(_BACKGROUND_TRIES):
             drafts = []
-            for index, (cast, distance_mm) in pending.items():
+            for index, (assets, distance_mm) in pending.items():
                 background = self._backgrounds[split_of(index)[0]].draw(rngs[index])
                 distance_mm = min(distance_mm * _STEP_BACK**attempt, self._framing.farthest_mm)
-                drafts.append(draft(rngs[index], cast, background, distance_mm, settings))
+                drafts.append(draft(rngs[index], assets, background, distance_mm, settings))
             if self._compositor:
                 drafts = self._compositor.correct(drafts)
             for index, corrected in zip(pending, drafts, strict=True):
@@ -117,7 +119,7 @@ class Generator:
             }
         return list(best.values())
 
-    def _depth(self, index: int, composition: Composition, frame: Frame) -> np.ndarray:
+    def _depth(self, index: int, composition: Composition, frame: Rendering) -> np.ndarray:
         settings = self.job.settings
         if not composition.background.metric:
             return quantise_relative(frame.inverse_depth)
@@ -125,11 +127,11 @@ class Generator:
         if settings.sensor != "none":
             rng = np.random.default_rng(Random(f"{settings.seed} {index} sensor").getrandbits(64))
             scale = 1 if settings.distance else composition.background.scale / _SENSOR_WORKS_AT_MM
-            # A captured background, whose owner is -1, has lost its own share of readings already.
+            # A captured background, whose instance_id is -1, has lost its own share of readings already.
             bodies = composition.movable, composition.background.scenery
             metal = np.concatenate([*(each["material"]["metal"] for each in bodies), [0]], dtype=np.float32)
             shiny = np.minimum(metal / _FULLY_SHINY, 1)
-            returned = np.where(frame.owner < 0, 1, returned_light(frame.rgb, shiny[frame.owner]))
+            returned = np.where(frame.instance_id < 0, 1, returned_light(frame.rgb, shiny[frame.instance_id]))
             depth_mm = add_sensor_noise(depth_mm, self.job.camera.fx, settings.sensor, rng, scale, returned)
         return depth_mm
 

@@ -7,8 +7,8 @@ from random import Random
 import numpy as np
 
 from rgbd_data.camera import Camera
-from rgbd_data.geometry.rotations import frame_about, rotation_about, turn, up_at
-from rgbd_data.synth.assets.parts import Piece, Rest
+from rgbd_data.geometry.rotations import frame_about, rotation_about, rotation_z, up_at
+from rgbd_data.synth.assets.parts import PartAsset, StablePose
 from rgbd_data.synth.backgrounds.background import Background
 from rgbd_data.synth.settings import Settings
 
@@ -22,34 +22,34 @@ class Stance:
     rotation: np.ndarray  # (3, 3); the third column is the part's up
     base_mm: np.ndarray  # (3,)
 
-    def body_pose(self, rest: Rest) -> tuple[np.ndarray, np.ndarray]:
+    def body_pose(self, rest: StablePose) -> tuple[np.ndarray, np.ndarray]:
         """The rotation and the position of the body."""
         return self.rotation @ rest.rotation, self.rotation @ rest.origin_mm + self.base_mm
 
 
 @dataclass(frozen=True)
 class Projection:
-    piece: Piece
-    rest: Rest
+    asset: PartAsset
+    rest: StablePose
     stance: Stance
 
 
 def project(
-    rng: Random, piece: Piece, background: Background, distance_mm: float, settings: Settings
+    rng: Random, asset: PartAsset, background: Background, distance_mm: float, settings: Settings
 ) -> Projection:
     """A stable pose seen from the background's elevation, then turned by roll, pitch and yaw.
 
     It takes no notice of what the background holds at that place; placement does.
     """
     dropped = settings.placement == "heap"
-    chances = list(piece.part.rest_probability) if dropped else piece.set_down_chances
-    (rest,) = rng.choices(piece.rests, chances)
+    chances = list(asset.part.rest_probability) if dropped else asset.set_down_chances
+    (rest,) = rng.choices(asset.rests, chances)
     azimuth, roll, pitch, yaw = (
         math.radians(rng.uniform(*span))
         for span in (settings.azimuth, settings.roll, settings.pitch, settings.yaw)
     )
     base_mm = random_point(rng, background, distance_mm, settings)
-    rotation = frame_about(up_at(math.asin(-background.up[2]))) @ turn(azimuth)
+    rotation = frame_about(up_at(math.asin(-background.up[2]))) @ rotation_z(azimuth)
     if roll or pitch or yaw:
         rotation = (
             rotation_about(base_mm, roll)
@@ -57,7 +57,7 @@ def project(
             @ rotation_about(_DOWN, yaw)
             @ rotation
         )
-    return Projection(piece, rest, Stance(rotation, base_mm))
+    return Projection(asset, rest, Stance(rotation, base_mm))
 
 
 def random_point(rng: Random, background: Background, distance_mm: float, settings: Settings) -> np.ndarray:

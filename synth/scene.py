@@ -45,8 +45,8 @@ LIGHTS = np.dtype(
         ("sky_colour", "f4", (3,)),
         ("ground_colour", "f4", (3,)),
         ("strips", "f4", (3,)),  # across the rows of ceiling lamps that shiny surfaces mirror
-        ("pool", "f4", (3,)),  # the brightest ray's x and y, and how fast the light fades around it
-        ("creases", "f4"),  # share of the room's light that the deepest contact shadow takes
+        ("spotlight", "f4", (3,)),  # the brightest ray's x and y, and how fast the light fades around it
+        ("ao_strength", "f4"),  # share of the room's light that the deepest contact shadow takes
         ("shadow_depth", "f4"),  # share of a backdrop's light that a shadow takes
     ],
     align=True,
@@ -72,12 +72,12 @@ class Scene:
 
 
 @dataclass(frozen=True)
-class Frame:
+class Rendering:
     """A rendered scene. Each array is (H, W, ...)."""
 
     rgb: np.ndarray  # uint8 sRGB
     inverse_depth: np.ndarray  # float32, 1 / z; 0 where unknown
-    owner: np.ndarray  # int16: the body that shows, or -1
+    instance_id: np.ndarray  # int16: the body that shows, or -1
     # (words, H, W) uint32: bit i % 32 of word i // 32 is labelled body i, hidden or not.
     silhouettes: np.ndarray
 

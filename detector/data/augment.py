@@ -77,9 +77,9 @@ def as_measured(
 def vary_depth(z: np.ndarray, metric: bool, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
     """float32 depth with patches lost, a slightly wrong scale, or as smooth and unscaled as an estimate."""
     if metric and rng.random() < AS_RELATIVE and z.any():
-        nearness = 1 / np.where(z > 0, z, z.max())
+        inverse_depth = 1 / np.where(z > 0, z, z.max())
         # A crop spans only a part of its picture's range.
-        spread = depth_from_relative(cv2.GaussianBlur(nearness, (0, 0), rng.uniform(0.5, 2)))
+        spread = depth_from_relative(cv2.GaussianBlur(inverse_depth, (0, 0), rng.uniform(0.5, 2)))
         return spread ** np.float32(rng.uniform(0.2, 1)), False
     z = z * np.float32(np.exp(rng.uniform(-SIZE_DOUBT, SIZE_DOUBT)))
     if rng.random() < PATCHY:

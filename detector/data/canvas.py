@@ -7,35 +7,37 @@ import cv2
 import numba
 import numpy as np
 
-CLUTTER = 0  # the owner of every pixel that shows no labelled part
-# A stamp pasted as one of these becomes clutter, and covers no part. A print also leaves depth as it is.
+CLUTTER = 0  # the instance_id of every pixel that shows no labelled part
+# A patch pasted as one of these becomes clutter, and covers no part. A print also leaves depth as it is.
 BEHIND, PRINTED = -1, -2
 
 
 class Canvas(NamedTuple):
     rgb: np.ndarray  # uint8
     depth: np.ndarray  # float32; 0 is no reading
-    owner: np.ndarray  # int16
+    instance_id: np.ndarray  # int16
 
     def scaled(self, scale: float) -> "Canvas":
-        size = [max(round(side * scale), 1) for side in self.owner.shape[::-1]]
-        depth, owner = (cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT) for plane in self[1:])
+        size = [max(round(side * scale), 1) for side in self.instance_id.shape[::-1]]
+        depth, instance_id = (
+            cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT) for plane in self[1:]
+        )
         return Canvas(
             cv2.resize(self.rgb, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR),
             depth,
-            owner,
+            instance_id,
         )
 
 
-class Spot(NamedTuple):
-    """Where the middle of a stamp goes, and how the stamp is turned and enlarged."""
+class PasteTransform(NamedTuple):
+    """Where the middle of a patch goes, and how the patch is turned and enlarged."""
 
     x: float
     y: float
     angle: float
     scale_x: float
     scale_y: float
-    depth: float  # of the stamp's middle
+    depth: float  # of the patch's middle
     pixel_depth: float  # the depth that one unit of its relief adds
 
 
@@ -45,25 +47,35 @@ def paste(
     rgb: np.ndarray,
     mask: np.ndarray,
     relief: np.ndarray,
-    spot: Spot,
+    transform: PasteTransform,
     tint: np.ndarray,
     hardness: float,
-    owner: int,
+    instance_id: int,
 ) -> None:
-    """Draw a stamp through the (3, 4) colour matrix `tint`. A `hardness` above 1 sharpens its edge."""
+    """Draw a patch through the (3, 4) colour matrix `tint`. A `hardness` above 1 sharpens its edge."""
     rows, columns = mask.shape
-    cos, sin = math.cos(spot.angle), math.sin(spot.angle)
-    width, height = columns * spot.scale_x / 2, rows * spot.scale_y / 2
+    cos, sin = math.cos(transform.angle), math.sin(transform.angle)
+    width, height = columns * transform.scale_x / 2, rows * transform.scale_y / 2
     reach_x, reach_y = abs(cos) * width + abs(sin) * height, abs(sin) * width + abs(cos) * height
-    left, right = max(int(spot.x - reach_x), 0), min(int(spot.x + reach_x) + 1, canvas.owner.shape[1])
-    ux, uy, vx, vy = cos / spot.scale_x, sin / spot.scale_x, -sin / spot.scale_y, cos / spot.scale_y
-    for y in range(max(int(spot.y - reach_y), 0), min(int(spot.y + reach_y) + 1, canvas.owner.shape[0])):
+    left, right = (
+        max(int(transform.x - reach_x), 0),
+        min(int(transform.x + reach_x) + 1, canvas.instance_id.shape[1]),
+    )
+    ux, uy, vx, vy = (
+        cos / transform.scale_x,
+        sin / transform.scale_x,
+        -sin / transform.scale_y,
+        cos / transform.scale_y,
+    )
+    for y in range(
+        max(int(transform.y - reach_y), 0), min(int(transform.y + reach_y) + 1, canvas.instance_id.shape[0])
+    ):
         for x in range(left, right):
-            u = ux * (x - spot.x) + uy * (y - spot.y) + (columns - 1) / 2
-            v = vx * (x - spot.x) + vy * (y - spot.y) + (rows - 1) / 2
+            u = ux * (x - transform.x) + uy * (y - transform.y) + (columns - 1) / 2
+            v = vx * (x - transform.x) + vy * (y - transform.y) + (rows - 1) / 2
             if not (0 <= u < columns - 1 and 0 <= v < rows - 1):
                 continue
-            if owner < CLUTTER and canvas.owner[y, x] != CLUTTER:
+            if instance_id < CLUTTER and canvas.instance_id[y, x] != CLUTTER:
                 continue
             i, j = np.uint32(v), np.uint32(u)
             down, across = np.float32(v - i), np.float32(u - j)
@@ -78,10 +90,12 @@ def paste(
                 new = min(max(tint[c, 0] * red + tint[c, 1] * green + tint[c, 2] * blue + tint[c, 3], 0), 255)
                 canvas.rgb[y, x, c] = np.uint8(alpha * new + (1 - alpha) * canvas.rgb[y, x, c] + 0.5)
             row, column = int(v + 0.5), int(u + 0.5)
-            if owner != PRINTED and mask[row, column]:
-                canvas.owner[y, x] = max(owner, CLUTTER)
+            if instance_id != PRINTED and mask[row, column]:
+                canvas.instance_id[y, x] = max(instance_id, CLUTTER)
                 behind = _between(relief, i, j, down, across) if cover > 0.999 else relief[row, column]
-                canvas.depth[y, x] = max(spot.depth + spot.pixel_depth * behind, 0.5 * spot.depth)
+                canvas.depth[y, x] = max(
+                    transform.depth + transform.pixel_depth * behind, 0.5 * transform.depth
+                )
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, inline="always")
@@ -93,13 +107,13 @@ def _between(plane: np.ndarray, i: np.uint32, j: np.uint32, down: np.float32, ac
 
 
 @numba.njit(cache=True, nogil=True)
-def visible_boxes(owner: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The box and the number of pixels of each owner from 1 to `count`."""
+def visible_boxes(instance_id: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The box and the number of pixels of each instance_id from 1 to `count`."""
     boxes, areas = np.zeros((count, 4), np.float32), np.zeros(count)
-    boxes[:, :2] = max(owner.shape)
-    for y in range(owner.shape[0]):
-        for x in range(owner.shape[1]):
-            k = owner[y, x] - 1
+    boxes[:, :2] = max(instance_id.shape)
+    for y in range(instance_id.shape[0]):
+        for x in range(instance_id.shape[1]):
+            k = instance_id[y, x] - 1
             if k >= 0:
                 areas[k] += 1
                 boxes[k, 0], boxes[k, 1] = min(boxes[k, 0], x), min(boxes[k, 1], y)

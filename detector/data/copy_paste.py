@@ -13,18 +13,18 @@ import cv2
 import numpy as np
 
 from rgbd_data.detector.data.augment import LUMA, saturating
-from rgbd_data.detector.data.canvas import BEHIND, CLUTTER, PRINTED, Canvas, Spot, paste
+from rgbd_data.detector.data.canvas import BEHIND, CLUTTER, PRINTED, Canvas, PasteTransform, paste
 from rgbd_data.detector.data.cutouts import SWATCH_PX, Cutout
-from rgbd_data.detector.data.distractors import decoys
-from rgbd_data.detector.data.textures import SHEET_PX, doodles
+from rgbd_data.detector.data.distractors import distractors
+from rgbd_data.detector.data.textures import SHEET_PX, textures
 
 PLAIN = 0.1  # share of the crops that are left as they were rendered
 PRINTS, PARTS, DECOYS = (0, 5), (1, 4), (0, 3)  # in a crop
-BYSTANDERS = (1, 5)  # decoys that hide no part
-PAPERED, DYED = 0.25, 0.4  # shares of the crops whose background becomes a doodle, or changes colour
+BYSTANDERS = (1, 5)  # distractors that hide no part
+PAPERED, DYED = 0.25, 0.4  # shares of the crops whose background becomes a texture, or changes colour
 PRINT_SIZE = (0.2, 1.2)  # of the crop's side
-DECOY_SIZE = (1, 2.2)  # of a part's; a decoy fills about half of its stamp's side
-GRAINED = 0.35  # share of the decoys that take a part's colour and its fine detail
+DECOY_SIZE = (1, 2.2)  # of a part's; a distractor fills about half of its patch's side
+GRAINED = 0.35  # share of the distractors that take a part's colour and its fine detail
 SHADED = 0.8  # share of the rest; the others are patterned, as prints are
 DOODLED = 0.4  # share of the patterns; the others are swatches
 SHADED_AS_PART, PATTERNED_AS_PART = 0.75, 0.3  # shares that take a part's colour
@@ -36,7 +36,7 @@ _TRIES = 4
 
 
 @dataclass
-class Donations:
+class PastePool:
     """What some pictures of one dataset have to give."""
 
     parts: list[Cutout] = field(default_factory=list)
@@ -44,34 +44,36 @@ class Donations:
 
 
 @dataclass(frozen=True)
-class Collage:
+class CopyPaste:
     canvas: Canvas
-    shown: list[tuple[Cutout, float]]  # each owner of the canvas with its scale; grows as parts are pasted
+    shown: list[
+        tuple[Cutout, float]
+    ]  # each instance_id of the canvas with its scale; grows as parts are pasted
     focal_px: float
     metric: bool
-    donations: Donations
+    pool: PastePool
     rng: Random
 
     def crowd(self) -> None:
         rng = self.rng
-        if rng.random() < PLAIN or not self.donations.parts:
+        if rng.random() < PLAIN or not self.pool.parts:
             return
         self._redo_background()
         for _ in range(rng.randint(*PRINTS)):
-            self._add_clutter(PRINTED, rng.uniform(*PRINT_SIZE) * len(self.canvas.owner))
+            self._add_clutter(PRINTED, rng.uniform(*PRINT_SIZE) * len(self.canvas.instance_id))
         for _ in range(rng.randint(*BYSTANDERS)):
-            self._add_clutter(BEHIND, self._decoy_px())
+            self._add_clutter(BEHIND, self._distractor_px())
         kinds = [True] * rng.randint(*PARTS) + [False] * rng.randint(*DECOYS)
         for is_part in rng.sample(kinds, len(kinds)):
             if is_part:
                 self._add_part()
             else:
-                self._add_clutter(CLUTTER, self._decoy_px())
+                self._add_clutter(CLUTTER, self._distractor_px())
 
     def _add_part(self) -> None:
         """In metric depth a part must stand before what it hides, and its depth sets its scale."""
         rng = self.rng
-        for part in rng.choices(self.donations.parts, k=_TRIES):
+        for part in rng.choices(self.pool.parts, k=_TRIES):
             (x, y), zoom = self._place(), self.focal_px / part.focal_px
             scale = zoom * rng.uniform(*SCALES)
             depth = self._in_front(x, y, math.sqrt(part.whole_px) * scale)
@@ -80,52 +82,66 @@ class Collage:
                 depth = part.pixel_mm * self.focal_px / scale
             if scale <= zoom * SCALES[1]:
                 self.shown.append((part, scale))
-                spot = Spot(x, y, rng.gauss(0, TURN), scale, scale, depth, depth * scale / self.focal_px)
+                transform = PasteTransform(
+                    x, y, rng.gauss(0, TURN), scale, scale, depth, depth * scale / self.focal_px
+                )
                 edge, light = rng.uniform(1, 2.5), _relit(rng, part.colour)
-                paste(self.canvas, part.rgb, part.mask, part.relief, spot, light, edge, len(self.shown))
+                paste(self.canvas, part.rgb, part.mask, part.relief, transform, light, edge, len(self.shown))
                 return
 
-    def _add_clutter(self, owner: int, size_px: float) -> None:
+    def _add_clutter(self, instance_id: int, size_px: float) -> None:
         rng, (x, y) = self.rng, self._place()
-        mask, relief, picture = rng.choice(decoys())
-        if owner != PRINTED and rng.random() < GRAINED:
+        mask, relief, picture = rng.choice(distractors())
+        if instance_id != PRINTED and rng.random() < GRAINED:
             picture, tint = self._disguised(picture, size_px)
-        elif owner != PRINTED and rng.random() < SHADED:
+        elif instance_id != PRINTED and rng.random() < SHADED:
             tint = self._paint()
-        elif rng.random() < DOODLED or not self.donations.swatches:
+        elif rng.random() < DOODLED or not self.pool.swatches:
             top, left = (rng.randrange(SHEET_PX - SWATCH_PX) for _ in range(2))
-            picture = rng.choice(doodles())[top : top + SWATCH_PX, left : left + SWATCH_PX].copy()
+            picture = rng.choice(textures())[top : top + SWATCH_PX, left : left + SWATCH_PX].copy()
             tint = self._dye(picture, contrast=0.6)
         else:
-            tint = self._dye(picture := rng.choice(self.donations.swatches), contrast=1)
-        scale, depth = size_px / SWATCH_PX, self._in_front(x, y, size_px / 2) if owner != PRINTED else 0.0
+            tint = self._dye(picture := rng.choice(self.pool.swatches), contrast=1)
+        scale, depth = (
+            size_px / SWATCH_PX,
+            self._in_front(x, y, size_px / 2) if instance_id != PRINTED else 0.0,
+        )
         angle, squeeze = rng.uniform(0, 2 * math.pi), rng.uniform(0.6, 1)
-        spot = Spot(x, y, angle, scale, scale * squeeze, depth, depth * scale / self.focal_px)
-        paste(self.canvas, picture, mask, relief, spot, tint, rng.uniform(1, 2.5) * max(scale, 1), owner)
+        transform = PasteTransform(x, y, angle, scale, scale * squeeze, depth, depth * scale / self.focal_px)
+        paste(
+            self.canvas,
+            picture,
+            mask,
+            relief,
+            transform,
+            tint,
+            rng.uniform(1, 2.5) * max(scale, 1),
+            instance_id,
+        )
 
     def _redo_background(self) -> None:
-        rng, (rgb, _, owner) = self.rng, self.canvas
-        kind, side = rng.random(), len(owner)
+        rng, (rgb, _, instance_id) = self.rng, self.canvas
+        kind, side = rng.random(), len(instance_id)
         if kind < PAPERED:
             middle = [rng.uniform(0.4, 0.6) * SHEET_PX for _ in range(2)]
             matrix = cv2.getRotationMatrix2D(
                 middle, rng.uniform(0, 360), rng.uniform(1.4, 3) * side / SHEET_PX
             )
             matrix[:, 2] += side / 2 - np.array(middle)
-            new = cv2.warpAffine(rng.choice(doodles()), matrix, (side, side), borderMode=cv2.BORDER_REFLECT)
+            new = cv2.warpAffine(rng.choice(textures()), matrix, (side, side), borderMode=cv2.BORDER_REFLECT)
             tint = np.eye(3)[rng.sample(range(3), 3)] * rng.uniform(0.5, 1.1)
         elif kind < PAPERED + DYED:
             new, tint = rgb, self._dye(rgb, contrast=0.9)
         else:
             return
-        cv2.copyTo(cv2.transform(new, tint), (owner == CLUTTER).view(np.uint8), rgb)
+        cv2.copyTo(cv2.transform(new, tint), (instance_id == CLUTTER).view(np.uint8), rgb)
 
     def _disguised(self, light: np.ndarray, size_px: float) -> tuple[np.ndarray, np.ndarray]:
-        """A decoy's light and colour matrix, made so that only its shape tells it from a part.
+        """A distractor's light and colour matrix, made so that only its shape tells it from a part.
 
         Otherwise a network learns a scan's grain, which the real part does not have.
         """
-        rng, part, tint = self.rng, self.rng.choice(self.donations.parts), self._paint()
+        rng, part, tint = self.rng, self.rng.choice(self.pool.parts), self._paint()
         middle = np.array(part.grain.shape[::-1]) / 2
         matrix = cv2.getRotationMatrix2D(middle.tolist(), rng.uniform(0, 360), SWATCH_PX / size_px)
         matrix[:, 2] += SWATCH_PX / 2 - middle
@@ -134,7 +150,7 @@ class Collage:
         return cv2.multiply(light, cv2.merge([grain] * 3), scale=0.8, dtype=cv2.CV_8U), tint
 
     def _paint(self) -> np.ndarray:
-        """A colour matrix for a decoy's light."""
+        """A colour matrix for a distractor's light."""
         rng = self.rng
         main = self._part_colour() / 200 if rng.random() < SHADED_AS_PART else _any_colour(rng)
         return np.array([main, _any_colour(rng), [0.6 * rng.random() ** 2] * 3, [0] * 3]).T.copy()
@@ -152,14 +168,14 @@ class Collage:
         return np.column_stack([matrix, colour - matrix @ mean])
 
     def _part_colour(self) -> np.ndarray:
-        colour = self.rng.choice(self.donations.parts).colour
+        colour = self.rng.choice(self.pool.parts).colour
         return _relit(self.rng, colour, 1.5) @ (*colour, 1)
 
-    def _decoy_px(self) -> float:
-        return math.sqrt(self.rng.choice(self.donations.parts).whole_px) * self.rng.uniform(*DECOY_SIZE)
+    def _distractor_px(self) -> float:
+        return math.sqrt(self.rng.choice(self.pool.parts).whole_px) * self.rng.uniform(*DECOY_SIZE)
 
     def _place(self) -> tuple[float, float]:
-        side = len(self.canvas.owner)
+        side = len(self.canvas.instance_id)
         return self.rng.uniform(0.05, 0.95) * side, self.rng.uniform(0.05, 0.95) * side
 
     def _in_front(self, x: float, y: float, size_px: float) -> float:

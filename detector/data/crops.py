@@ -9,9 +9,9 @@ from pycocotools import mask as rle
 
 from rgbd_data.detector.data.augment import as_measured, vary_colour, vary_depth
 from rgbd_data.detector.data.pairs import depth_from_relative, read_pair
-from rgbd_data.detector.data.sets import Source
+from rgbd_data.detector.data.sets import TrainingSet
 from rgbd_data.detector.model.batch import PADDING_GREY
-from rgbd_data.detector.settings import Design
+from rgbd_data.detector.settings import ModelConfig
 from rgbd_data.masks import mask_area, mask_box
 from rgbd_data.sample import Instance, Sample
 
@@ -19,13 +19,13 @@ from rgbd_data.sample import Instance, Sample
 ZOOM, MATCHED_ZOOM = 0.3, 0.15
 NO_DEPTH = 0.2  # share of the crops
 ON_OBJECT = 0.75  # share of the crops that are placed around an object
-LEAST_VISIBLE = 0.12  # an object that shows less of itself is ignored
-LEAST_SIDE_PX = 2
+MIN_VISIBLE = 0.12  # an object that shows less of itself is ignored
+MIN_SIDE_PX = 2
 
 
 @dataclass(frozen=True)
-class Cropping:
-    design: Design
+class CropSettings:
+    config: ModelConfig
     side: int
     augment: bool = True
     mirror: bool = False
@@ -42,19 +42,19 @@ class Crop(NamedTuple):
     labelled: np.ndarray
 
 
-class Picture:
+class TrainingImage:
     """A sample, read once for all the crops that are cut from it."""
 
-    def __init__(self, source: Source, sample: Sample, cropping: Cropping) -> None:
+    def __init__(self, source: TrainingSet, sample: Sample, cropping: CropSettings) -> None:
         self.source, self.sample, self.cropping = source, sample, cropping
-        design = cropping.design
-        self.rgb, self.depth = read_pair(sample, design.depth != "none")
+        config = cropping.config
+        self.rgb, self.depth = read_pair(sample, config.depth != "none")
         if self.depth is not None and sample.depth_kind == "relative":
             self.depth = depth_from_relative(self.depth)
-        self.focal_px = sample.K[0] if sample.K else design.focal_ratio * max(sample.width, sample.height)
-        self.scale = design.size / max(sample.width, sample.height)
+        self.focal_px = sample.K[0] if sample.K else config.focal_ratio * max(sample.width, sample.height)
+        self.scale = config.size / max(sample.width, sample.height)
         labelled = set(source.classes if sample.labelled is None else sample.labelled)
-        self.labelled = np.array([name in labelled for name in design.classes])
+        self.labelled = np.array([name in labelled for name in config.classes])
         self.objects = [instance for instance in sample.instances if instance.label in labelled]
 
     def crop(self, rng: np.random.Generator) -> Crop:
@@ -128,9 +128,9 @@ class Picture:
                 box = (box - origin) * scale
                 visible = share * (1 if instance.visible_fraction is None else instance.visible_fraction)
                 boxes.append(box)
-                labels.append(self.cropping.design.classes.index(instance.label))
+                labels.append(self.cropping.config.classes.index(instance.label))
                 ignored.append(
-                    instance.crowd or visible < LEAST_VISIBLE or min(box[2:] - box[:2]) < LEAST_SIDE_PX
+                    instance.crowd or visible < MIN_VISIBLE or min(box[2:] - box[:2]) < MIN_SIDE_PX
                 )
         return np.array(boxes, np.float32).reshape(-1, 4), np.array(labels, np.int64), np.array(ignored, bool)
 

@@ -40,25 +40,27 @@ class Cutout:
         return 1 + inside * (grey * weight / (total + 1e-3) - 1)
 
 
-def owner_map(sample: Sample) -> np.ndarray:
+def instance_map(sample: Sample) -> np.ndarray:
     """Which instance shows at each pixel, counted from 1."""
-    owner = np.zeros((sample.height, sample.width), np.int16)
+    instance_id = np.zeros((sample.height, sample.width), np.int16)
     for number, instance in enumerate(sample.instances, 1):
         x0, y0, x1, y1 = (max(round(edge), 0) for edge in instance.box_xyxy)
         try:
-            owner[y0:y1, x0:x1][rle.decode(instance.mask)[y0:y1, x0:x1] > 0] = number
+            instance_id[y0:y1, x0:x1][rle.decode(instance.mask)[y0:y1, x0:x1] > 0] = number
         except ValueError as error:
             raise InputError(f"{sample.rgb_path}: the mask of a '{instance.label}' is damaged") from error
-    return owner
+    return instance_id
 
 
 def cut_out(instances: Sequence[Instance], picture: Canvas, focal_px: float) -> list[Cutout]:
-    (height, width), cutouts = picture.owner.shape, []
-    boxes, areas = visible_boxes(picture.owner, len(instances))
+    (height, width), cutouts = picture.instance_id.shape, []
+    boxes, areas = visible_boxes(picture.instance_id, len(instances))
     for index, instance in enumerate(instances):
         x0, y0, x1, y1 = map(int, boxes[index]) if areas[index] else (0, 0, 0, 0)
-        rgb, depth, owner = (plane[max(y0 - 1, 0) : y1 + 1, max(x0 - 1, 0) : x1 + 1] for plane in picture)
-        mask = (owner == index + 1) * np.uint8(255)
+        rgb, depth, instance_id = (
+            plane[max(y0 - 1, 0) : y1 + 1, max(x0 - 1, 0) : x1 + 1] for plane in picture
+        )
+        mask = (instance_id == index + 1) * np.uint8(255)
         known = (depth > 0) * mask
         middle, visible = cv2.mean(depth, known)[0], instance.visible_fraction or 1
         cutouts.append(
@@ -79,11 +81,11 @@ def cut_out(instances: Sequence[Instance], picture: Canvas, focal_px: float) -> 
 
 def cut_swatches(picture: Canvas, rng: np.random.Generator) -> list[np.ndarray]:
     """The busiest of some squares that show no part. Shrinking them makes their detail fine and sharp."""
-    (height, width), swatches = picture.owner.shape, []
+    (height, width), swatches = picture.instance_id.shape, []
     for size, across, down in rng.random((_SWATCH_TRIES, 3)).tolist():
         side = max(int(min(height, width) * (0.15 + 0.45 * size)), 1)
         top, left = int(down * (height - side)), int(across * (width - side))
         region = np.s_[top : top + side, left : left + side]
-        if not picture.owner[region].any():
+        if not picture.instance_id[region].any():
             swatches.append(cv2.resize(picture.rgb[region], (SWATCH_PX, SWATCH_PX)))
     return sorted(swatches, key=lambda swatch: -cv2.meanStdDev(swatch)[1].sum())[:_SWATCHES]

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from rgbd_data.detector.data.cutouts import SWATCH_PX
 
-_DECOYS = 768
+_SPRITES = 768
 _BOX, _CYLINDER, _CUP, _BALL, _RING = range(5)
 _SHARES = (0.3, 0.2, 0.15, 0.25, 0.1)
 _PIECE = np.dtype(
@@ -18,19 +18,19 @@ _PIECE = np.dtype(
 )
 
 
-class Decoy(NamedTuple):
+class DistractorSprite(NamedTuple):
     mask: np.ndarray  # uint8, 0 or 255
     relief: np.ndarray  # float32 depth, in pixel widths
     light: np.ndarray  # uint8; its channels weigh a main colour, a second one, and the highlights
 
 
 @cache
-def decoys() -> list[Decoy]:
+def distractors() -> list[DistractorSprite]:
     rng = np.random.default_rng(0)
-    return [_decoy(rng) for _ in range(_DECOYS)]
+    return [_distractor(rng) for _ in range(_SPRITES)]
 
 
-def _decoy(rng: np.random.Generator) -> Decoy:
+def _distractor(rng: np.random.Generator) -> DistractorSprite:
     pieces = np.zeros(rng.choice((1, 1, 2, 3, 4, 6)), _PIECE)
     count, lesser = len(pieces), np.arange(len(pieces))[:, None] > 0
     pieces["kind"] = rng.choice(len(_SHARES), count, p=_SHARES)
@@ -48,7 +48,7 @@ def _decoy(rng: np.random.Generator) -> Decoy:
     diffuse = (1 - rng.uniform(0.3, 0.75) * (1 - facing)) * creases
     second = (lesser[:, 0] & (rng.random(count) < 0.3))[nearest]
     light = np.dstack([diffuse * ~second, diffuse * second, facing ** float(rng.uniform(10, 200))])
-    return Decoy(inside * np.uint8(255), relief, (255 * light).astype(np.uint8))
+    return DistractorSprite(inside * np.uint8(255), relief, (255 * light).astype(np.uint8))
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -11,10 +11,10 @@ import numpy as np
 
 from rgbd_data.detector.data.augment import shade, vary_colour
 from rgbd_data.detector.data.canvas import Canvas, visible_boxes
-from rgbd_data.detector.data.copy_paste import Collage, Donations
-from rgbd_data.detector.data.crops import LEAST_SIDE_PX, Crop, Cropping, Picture
-from rgbd_data.detector.data.cutouts import cut_out, cut_swatches, owner_map
-from rgbd_data.detector.data.sets import Source
+from rgbd_data.detector.data.copy_paste import CopyPaste, PastePool
+from rgbd_data.detector.data.crops import MIN_SIDE_PX, Crop, CropSettings, TrainingImage
+from rgbd_data.detector.data.cutouts import cut_out, cut_swatches, instance_map
+from rgbd_data.detector.data.sets import TrainingSet
 from rgbd_data.detector.model.batch import PADDING_GREY
 from rgbd_data.detector.settings import PAPER
 from rgbd_data.sample import Sample
@@ -23,20 +23,20 @@ ROLL = 0.3  # deviation of the camera's turn about its axis, in radians
 # Depth is the easier cue. A network that nearly always has it learns little from colour.
 NO_DEPTH = 0.5
 # Rewarding scraps of a part teaches a network to report anything of its colour.
-LEAST_VISIBLE = 0.3
+MIN_VISIBLE = 0.3
 SHINY = 0.2  # share of the parts whose depth is lost as a metal's is
 
 
-def read_pictures(
-    entries: Sequence[tuple[Source, Sample]], cropping: Cropping, rng: np.random.Generator
-) -> list[Picture]:
+def read_images(
+    entries: Sequence[tuple[TrainingSet, Sample]], cropping: CropSettings, rng: np.random.Generator
+) -> list[TrainingImage]:
     """The generated pictures of one dataset give parts and swatches to each other's crops."""
-    donations: dict[Path, Donations] = defaultdict(Donations)
-    varied = cropping.augment and cropping.design.model != PAPER
+    pool: dict[Path, PastePool] = defaultdict(PastePool)
+    varied = cropping.augment and cropping.config.model != PAPER
     return [
-        MaskedPicture(source, sample, cropping, donations[source.root], rng)
+        GeneratedImage(source, sample, cropping, pool[source.root], rng)
         if varied and source.synthetic and _has_masks(sample)
-        else Picture(source, sample, cropping)
+        else TrainingImage(source, sample, cropping)
         for source, sample in entries
     ]
 
@@ -49,44 +49,44 @@ def _has_masks(sample: Sample) -> bool:
     )
 
 
-class MaskedPicture(Picture):
+class GeneratedImage(TrainingImage):
     """It is held at the size that the network sees."""
 
     def __init__(
         self,
-        source: Source,
+        source: TrainingSet,
         sample: Sample,
-        cropping: Cropping,
-        donations: Donations,
+        cropping: CropSettings,
+        pool: PastePool,
         rng: np.random.Generator,
     ) -> None:
         super().__init__(source, sample, cropping)
-        owner = owner_map(sample)
-        self.whole = Canvas(self.rgb, np.zeros_like(owner, np.float32), owner)
+        instance_id = instance_map(sample)
+        self.whole = Canvas(self.rgb, np.zeros_like(instance_id, np.float32), instance_id)
         if self.depth is not None:
             self.whole.depth[:] = self.depth
         if self.scale != 1:
             self.whole = self.whole.scaled(self.scale)
         self.cutouts = cut_out(self.objects, self.whole, self.focal_px * self.scale)
-        self.donations = donations
-        donations.parts += [cutout for cutout in self.cutouts if cutout.intact]
-        donations.swatches += cut_swatches(self.whole, rng)
+        self.pool = pool
+        pool.parts += [cutout for cutout in self.cutouts if cutout.intact]
+        pool.swatches += cut_swatches(self.whole, rng)
 
     def crop(self, rng: np.random.Generator) -> Crop:
         zoom, with_depth = self._zoom(rng), self.depth is not None and rng.random() >= NO_DEPTH
         canvas, focal_px = self._view(zoom, with_depth, rng), self.focal_px * self.scale * zoom
         shown = [(cutout, zoom) for cutout in self.cutouts]
         metric = with_depth and self.sample.depth_kind == "metric"
-        Collage(canvas, shown, focal_px, metric, self.donations, Random(rng.random())).crowd()
+        CopyPaste(canvas, shown, focal_px, metric, self.pool, Random(rng.random())).crowd()
 
-        boxes, areas = visible_boxes(canvas.owner, len(shown))
+        boxes, areas = visible_boxes(canvas.instance_id, len(shown))
         visible = areas / np.array([max(cutout.whole_px, 1) * scale**2 for cutout, scale in shown])
-        labels = np.array([self.cropping.design.classes.index(cutout.label) for cutout, _ in shown], np.int64)
-        ignored = (visible < LEAST_VISIBLE) | ((boxes[:, 2:] - boxes[:, :2]).min(1) < LEAST_SIDE_PX)
+        labels = np.array([self.cropping.config.classes.index(cutout.label) for cutout, _ in shown], np.int64)
+        ignored = (visible < MIN_VISIBLE) | ((boxes[:, 2:] - boxes[:, :2]).min(1) < MIN_SIDE_PX)
         depth = canvas.depth
         if with_depth:
             metal = np.float32(rng.uniform(0.5, 1)) * (rng.random(len(shown) + 1) < SHINY)
-            depth, metric = self._as_seen(depth, canvas.rgb, metal[canvas.owner], focal_px, rng)
+            depth, metric = self._as_seen(depth, canvas.rgb, metal[canvas.instance_id], focal_px, rng)
         rgb, seen = vary_colour(shade(canvas.rgb, rng), rng), areas > 0
         crop = Crop(rgb, depth, focal_px, metric, boxes[seen], labels[seen], ignored[seen], self.labelled)
         return self._mirrored_at_times(crop, rng)
@@ -104,5 +104,5 @@ class MaskedPicture(Picture):
         return Canvas(
             cv2.warpAffine(self.whole.rgb, matrix, (side, side), borderValue=[PADDING_GREY] * 3),
             nearest(self.whole.depth) if with_depth else np.zeros((side, side), np.float32),
-            nearest(self.whole.owner),
+            nearest(self.whole.instance_id),
         )

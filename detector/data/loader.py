@@ -14,20 +14,20 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
-from rgbd_data.detector.data.crops import Crop, Cropping
-from rgbd_data.detector.data.generated import read_pictures
-from rgbd_data.detector.data.sets import Corpus
-from rgbd_data.detector.model.batch import Frames, Targets
+from rgbd_data.detector.data.crops import Crop, CropSettings
+from rgbd_data.detector.data.generated import read_images
+from rgbd_data.detector.data.sets import TrainingData
+from rgbd_data.detector.model.batch import Inputs, Targets
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.threads import in_order
 
 log = logging.getLogger(__name__)
-MOST_CROPS_A_PICTURE = 6
-_MOST_THREADS = 8
+MAX_CROPS_PER_IMAGE = 6
+_MAX_THREADS = 8
 _SHARED_MEMORY = Path("/dev/shm")
 _PIXEL_BYTES = 7
 
-Shard = tuple[Frames, Targets]
+Shard = tuple[Inputs, Targets]
 Group = list[tuple[Shard, ...]]
 
 
@@ -39,26 +39,26 @@ class Loader(Dataset[Group | InputError]):
 
     def __init__(
         self,
-        corpus: Corpus,
-        cropping: Cropping,
+        data: TrainingData,
+        cropping: CropSettings,
         batch: int,
         shards: int,
         seed: int,
         rank: int = 0,
         processes: int = 1,
     ) -> None:
-        self.corpus, self.cropping, self.batch, self.shards, self.seed = corpus, cropping, batch, shards, seed
+        self.data, self.cropping, self.batch, self.shards, self.seed = data, cropping, batch, shards, seed
         self._own_shards = range(rank, shards, processes)
-        self.crops_a_picture = min(
-            max(int((cropping.design.size / cropping.side) ** 2), 1), MOST_CROPS_A_PICTURE
+        self.crops_per_image = min(
+            max(int((cropping.config.size / cropping.side) ** 2), 1), MAX_CROPS_PER_IMAGE
         )
-        self.steps_an_epoch = len(corpus.epoch) * self.crops_a_picture / batch
+        self.steps_per_epoch = len(data.epoch) * self.crops_per_image / batch
 
     def batches(
         self, first_step: int, workers: int, for_gpu: bool = False
     ) -> Generator[tuple[Shard, ...], None, None]:
         """Threads keep up with a CPU. A GPU needs processes, as threads would wait for the interpreter."""
-        first_group, skipped = divmod(first_step, self.crops_a_picture)
+        first_group, skipped = divmod(first_step, self.crops_per_image)
         yield from self._group(first_group)[skipped:]  # builds the caches that all workers then share
         groups = itertools.count(first_group + 1)
         processes = self._room_for(workers) if for_gpu else 0
@@ -68,10 +68,10 @@ class Loader(Dataset[Group | InputError]):
                 yield from batches
 
     def _by_threads(self, groups: Iterable[int], workers: int) -> Generator[Group, None, None]:
-        pool = ThreadPoolExecutor(min(workers, _MOST_THREADS))
+        pool = ThreadPoolExecutor(min(workers, _MAX_THREADS))
         try:
             futures = (pool.submit(self._group, group) for group in groups)
-            yield from in_order(futures, min(workers, _MOST_THREADS) + 1)
+            yield from in_order(futures, min(workers, _MAX_THREADS) + 1)
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -102,7 +102,7 @@ class Loader(Dataset[Group | InputError]):
         """How many of them can be processes, which hand their batches over in Linux's shared memory."""
         if not _SHARED_MEMORY.is_dir():
             return 0
-        each = 2 * self.crops_a_picture * self.batch * self.cropping.side**2 * _PIXEL_BYTES
+        each = 2 * self.crops_per_image * self.batch * self.cropping.side**2 * _PIXEL_BYTES
         room = shutil.disk_usage(_SHARED_MEMORY).free // each
         if room < workers:
             log.warning(
@@ -115,11 +115,11 @@ class Loader(Dataset[Group | InputError]):
         return list(zip(*(self._shards(group, shard) for shard in self._own_shards), strict=True))
 
     def _shards(self, group: int, shard: int) -> list[Shard]:
-        epoch, rng = self.corpus.epoch, np.random.default_rng([self.seed, 1, group, shard])
+        epoch, rng = self.data.epoch, np.random.default_rng([self.seed, 1, group, shard])
         places = range(group * self.batch + shard, (group + 1) * self.batch, self.shards)
         entries = [epoch[_order(self.seed, at // len(epoch), len(epoch))[at % len(epoch)]] for at in places]
-        pictures = read_pictures(entries, self.cropping, rng)
-        return [collate([picture.crop(rng) for picture in pictures]) for _ in range(self.crops_a_picture)]
+        pictures = read_images(entries, self.cropping, rng)
+        return [collate([picture.crop(rng) for picture in pictures]) for _ in range(self.crops_per_image)]
 
 
 @lru_cache(maxsize=4)
@@ -132,4 +132,4 @@ def collate(crops: Sequence[Crop]) -> Shard:
     frames = np.stack(rgb), np.stack(depth), np.array(focal_px, np.float32), np.array(metric, np.float32)
     picture = np.repeat(np.arange(len(crops)), [len(each) for each in labels])
     targets = picture, *map(np.concatenate, (labels, boxes, ignored)), np.stack(labelled)
-    return Frames(*map(torch.from_numpy, frames)), Targets(*map(torch.from_numpy, targets))
+    return Inputs(*map(torch.from_numpy, frames)), Targets(*map(torch.from_numpy, targets))

@@ -7,11 +7,11 @@ from rgbd_data.images import RELATIVE_RANGE
 from rgbd_data.sample import Sample
 
 
-def depth_from_relative(nearness: np.ndarray) -> np.ndarray:
+def depth_from_relative(inverse_depth: np.ndarray) -> np.ndarray:
     """float32 depth of unknown scale, from inverse depth of any scale and offset."""
-    nearness = nearness.astype(np.float32)
-    low, high = nearness.min(), nearness.max()
-    return 1 / (1 + (nearness - low) * ((RELATIVE_RANGE - 1) / (high - low) if high > low else 0))
+    inverse_depth = inverse_depth.astype(np.float32)
+    low, high = inverse_depth.min(), inverse_depth.max()
+    return 1 / (1 + (inverse_depth - low) * ((RELATIVE_RANGE - 1) / (high - low) if high > low else 0))
 
 
 def check_pair(rgb: np.ndarray, depth: np.ndarray | None) -> None:

@@ -18,12 +18,12 @@ from rgbd_data.sample import Sample
 
 VALIDATION_PICTURES = 500  # of each set; more would take time from training and choose no better
 HELD_OUT_SHARE = 0.1
-USUAL_SIZE, SMALL_BOX_PX = 640, 24
+DEFAULT_SIZE, SMALL_BOX_PX = 640, 24
 SMALLEST_CROP = 192
 
 
 @dataclass
-class Source:
+class TrainingSet:
     """One dataset, divided into what trains and what chooses the checkpoint."""
 
     root: Path
@@ -37,7 +37,7 @@ class Source:
     fingerprint: list[str]
 
 
-def read_source(root: Path) -> Source:
+def read_training_set(root: Path) -> TrainingSet:
     dataset = Dataset(root)
     train = dataset.samples("train")
     if not scored_classes(train):
@@ -48,7 +48,7 @@ def read_source(root: Path) -> Source:
     if name is None or not scored_classes(validation):
         name, (train, validation) = "held out of train", _hold_out(train, root)
     settings = dataset.recipe.get("settings", {})
-    return Source(
+    return TrainingSet(
         root,
         dataset.classes,
         train,
@@ -81,20 +81,20 @@ def _spread(samples: list[Sample], count: int) -> list[Sample]:
     return [first, *(sample for sample in shuffled if sample is not first)][:count]
 
 
-class Corpus:
+class TrainingData:
     """Several datasets as one. Classes of the same name are one class."""
 
     def __init__(self, roots: Sequence[Path]) -> None:
-        self.sources = [read_source(root) for root in {root.resolve(): root for root in roots}.values()]
-        self.classes = tuple(dict.fromkeys(name for source in self.sources for name in source.classes))
+        self.sets = [read_training_set(root) for root in {root.resolve(): root for root in roots}.values()]
+        self.classes = tuple(dict.fromkeys(name for source in self.sets for name in source.classes))
         # A small set beside a large one is repeated, by the square root of their ratio.
-        largest = max(len(source.train) for source in self.sources)
+        largest = max(len(source.train) for source in self.sets)
         self.epoch = [
             (source, sample)
-            for source in self.sources
+            for source in self.sets
             for sample in source.train * round(math.sqrt(largest / len(source.train)))
         ]
-        self._box_shares = [_box_shares(source.train) for source in self.sources]
+        self._box_shares = [_box_shares(source.train) for source in self.sets]
 
     def depth(self) -> Literal["metric", "relative", "none"]:
         kinds = {sample.depth_kind for _, sample in self.epoch if sample.depth_path}
@@ -108,7 +108,7 @@ class Corpus:
         """The pictures' own size. Large ones shrink, as far as leaves the small objects visible."""
         own = np.quantile([max(sample.width, sample.height) for _, sample in self.epoch], 0.5, method="lower")
         needed = SMALL_BOX_PX / max(min(np.quantile(shares, 0.25) for shares in self._box_shares), 1e-6)
-        return max(int(min(own, max(USUAL_SIZE, _whole_strides(needed)))), 2 * STRIDE)
+        return max(int(min(own, max(DEFAULT_SIZE, _whole_strides(needed)))), 2 * STRIDE)
 
     def crop(self, size: int) -> int:
         """The side of a square that holds nearly any object of each set, with some of its surroundings."""

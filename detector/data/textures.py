@@ -9,7 +9,7 @@ _SHEETS, SHEET_PX = 48, 384
 
 
 @cache
-def doodles() -> list[np.ndarray]:
+def textures() -> list[np.ndarray]:
     rng = np.random.default_rng(0)
     return [_sheet(rng) for _ in range(_SHEETS)]
 

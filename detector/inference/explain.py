@@ -9,14 +9,14 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor, nn
 
-from rgbd_data.detector.inference.predictor import Pipeline
+from rgbd_data.detector.inference.predictor import Predictor
 from rgbd_data.detector.model.streams import Involution
 from rgbd_data.report.drawing import save_figure
 
 
-def stream_maps(pipeline: Pipeline, tensors: list[Tensor]) -> dict[str, np.ndarray]:
+def stream_maps(predictor: Predictor, tensors: list[Tensor]) -> dict[str, np.ndarray]:
     """Titled maps of one frame, given as `Detector.tensors` makes it. Not safe beside other threads."""
-    streams, maps = pipeline.network.streams, {}
+    streams, maps = predictor.network.streams, {}
 
     def record(name: str, module: nn.Module, inputs: Any, output: Tensor) -> None:
         if isinstance(module, Involution):  # a kernel is shown as the sum of its values
@@ -29,12 +29,12 @@ def stream_maps(pipeline: Pipeline, tensors: list[Tensor]) -> dict[str, np.ndarr
     hooks = [module.register_forward_hook(partial(record, name)) for name, module in stages.items()]
     try:
         with torch.inference_mode():
-            frames = pipeline.frames(*tensors)
-            pipeline.network(frames)
+            frames = predictor.frames(*tensors)
+            predictor.network(frames)
     finally:
         for hook in hooks:
             hook.remove()
-    shares = np.divide(pipeline.scaled_size(*tensors[0].shape[:2]), frames.depth.shape[1:])
+    shares = np.divide(predictor.scaled_size(*tensors[0].shape[:2]), frames.depth.shape[1:])
     unpadded = {}
     for title, (values,) in maps.items():
         rows, columns = np.ceil(shares * values.shape).astype(int)

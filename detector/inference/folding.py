@@ -8,12 +8,12 @@ import torch
 from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 
-from rgbd_data.detector.model.batch import Frames
+from rgbd_data.detector.model.batch import Inputs
 from rgbd_data.detector.model.checkpoint import Network
 
 
 @torch.no_grad()
-def folded(network: Network) -> Network:
+def fold_batch_norm(network: Network) -> Network:
     """A copy in evaluation mode that gives the same results sooner.
 
     Only running a backbone shows which layer feeds which. If a convolution's output also has another use,
@@ -22,7 +22,7 @@ def folded(network: Network) -> Network:
     plain, fast = copy.deepcopy(network).eval(), copy.deepcopy(network).eval()
     noise = torch.rand(1, 64, 64, 4, generator=torch.Generator().manual_seed(0))
     parts = 255 * noise[..., :3], 500 + 20 * noise[..., 3], torch.tensor([100.0]), torch.ones(1)
-    probe = Frames(*(part.to(next(network.parameters()).device) for part in parts))
+    probe = Inputs(*(part.to(next(network.parameters()).device) for part in parts))
     names = {module: name for name, module in fast.named_modules()}
     for convolution, norm in _pairs(fast, probe):
         assert norm.running_mean is not None and norm.running_var is not None
@@ -44,7 +44,7 @@ def folded(network: Network) -> Network:
     )
 
 
-def _pairs(network: Network, probe: Frames) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
+def _pairs(network: Network, probe: Inputs) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
     calls: list[tuple[Any, Tensor, Tensor]] = []
     layers = [m for m in network.modules() if type(m) in (nn.Conv2d, nn.BatchNorm2d, BatchNormAct2d)]
     hooks = [

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import nms
 
-from rgbd_data.detector.model.batch import PADDING_GREY, STRIDE, Frames
+from rgbd_data.detector.model.batch import PADDING_GREY, STRIDE, Inputs
 from rgbd_data.detector.model.boxes import iou
 from rgbd_data.detector.model.checkpoint import Network
 
@@ -14,7 +14,7 @@ _MAX_CANDIDATES = 3000
 _VOTING_IOU = 0.7
 
 
-class Pipeline(nn.Module):
+class Predictor(nn.Module):
     def __init__(self, network: Network, size: int) -> None:
         super().__init__()
         self.network, self.size = network, size
@@ -23,7 +23,7 @@ class Pipeline(nn.Module):
         scale = self.size / max(height, width)
         return max(round(height * scale), 1), max(round(width * scale), 1)
 
-    def frames(self, rgb: Tensor, depth: Tensor, focal_px: Tensor, metric: Tensor) -> Frames:
+    def frames(self, rgb: Tensor, depth: Tensor, focal_px: Tensor, metric: Tensor) -> Inputs:
         """A batch of one: the frame scaled to `size`, and padded on the right and below."""
         height, width = depth.shape
         rows, columns = self.scaled_size(height, width)
@@ -34,7 +34,7 @@ class Pipeline(nn.Module):
             depth = depth[_nearest(height, rows, depth.device)][:, _nearest(width, columns, depth.device)]
         padding = [0, -columns % STRIDE, 0, -rows % STRIDE]
         rgb, depth = F.pad(rgb, [0, 0, *padding], value=PADDING_GREY), F.pad(depth, padding)
-        return Frames(
+        return Inputs(
             rgb[None], depth[None], focal_px.view(1) * (self.size / max(height, width)), metric.view(1)
         )
 

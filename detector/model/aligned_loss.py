@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from rgbd_data.detector.model.batch import Targets
 from rgbd_data.detector.model.boxes import centres_and_sizes, contains, distance_iou, from_centres, iou
 
-CELLS_AN_OBJECT = 10
+TOP_K = 10
 SCORE_POWER, IOU_POWER = 0.5, 4
 SMALLEST_REACH_PX = 12  # so that a thin or tiny object has cells too
 BOX_GAIN = 6.0
@@ -22,8 +22,8 @@ def aligned_loss(logits: Tensor, box_xyxy: Tensor, centres: Tensor, targets: Tar
     with torch.no_grad():
         centre, size = centres_and_sizes(targets.box_xyxy)
         inside = contains(from_centres(centre, size.clamp(min=SMALLEST_REACH_PX)), centres)
-        owner, cell, quality = _assign(logits, box_xyxy, inside & ~targets.ignored[:, None], targets)
-        picture, label = targets.picture[owner], targets.label[owner]
+        target_index, cell, quality = _assign(logits, box_xyxy, inside & ~targets.ignored[:, None], targets)
+        picture, label = targets.picture[target_index], targets.label[target_index]
         wanted = torch.zeros_like(logits)
         wanted[picture, cell, label] = quality
         counted = targets.labelled[:, None].expand_as(logits).to(logits.dtype, copy=True)
@@ -31,7 +31,7 @@ def aligned_loss(logits: Tensor, box_xyxy: Tensor, centres: Tensor, targets: Tar
         counted[targets.picture[region], spared, targets.label[region]] = 0
         counted[picture, cell, label] = 1
     classes = F.binary_cross_entropy_with_logits(logits, wanted, counted, reduction="sum")
-    boxes = (1 - distance_iou(box_xyxy[picture, cell], targets.box_xyxy[owner])) * quality
+    boxes = (1 - distance_iou(box_xyxy[picture, cell], targets.box_xyxy[target_index])) * quality
     return (classes + BOX_GAIN * boxes.sum()) / quality.sum().clamp(min=len(logits))
 
 
@@ -42,7 +42,7 @@ def _assign(
     overlap = iou(box_xyxy[targets.picture], targets.box_xyxy[:, None]).clamp(min=1e-3) * allowed
     score = logits[targets.picture, :, targets.label].sigmoid().clamp(min=1e-6)
     alignment = score**SCORE_POWER * overlap**IOU_POWER
-    alignment, cells = alignment.topk(min(CELLS_AN_OBJECT, alignment.shape[1]))
+    alignment, cells = alignment.topk(min(TOP_K, alignment.shape[1]))
     overlap = overlap.gather(1, cells)
     # A cell that two objects want goes to the one that it outlines better.
     slots = targets.picture[:, None] * logits.shape[1] + cells

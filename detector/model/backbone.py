@@ -9,7 +9,7 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
-from rgbd_data.detector.model.feature_noise import restyled, thinned
+from rgbd_data.detector.model.feature_noise import channel_dropout, dsu
 from rgbd_data.errors import InputError
 
 STRIDES = (8, 16, 32)
@@ -76,12 +76,12 @@ class Backbone(nn.Module):
             features.append(
                 feature if feature.shape[2:] == size else F.interpolate(feature, size, mode="bilinear")
             )
-        return features if rng is None else [thinned(feature, rng) for feature in features]
+        return features if rng is None else [channel_dropout(feature, rng) for feature in features]
 
 
 def _add_fused(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
     addend, rng = _joining.get()
-    return (output if rng is None else restyled(output, rng)) + addend.to(output.dtype)
+    return (output if rng is None else dsu(output, rng)) + addend.to(output.dtype)
 
 
 def _create(name: str, pretrained: bool) -> tuple[Any, list[Tensor]]:

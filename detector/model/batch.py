@@ -8,7 +8,7 @@ STRIDE = 32  # a network's input is a whole number of these high and wide
 PADDING_GREY = 114
 
 
-class Frames(NamedTuple):
+class Inputs(NamedTuple):
     rgb: Tensor  # (B, H, W, 3) from 0 to 255
     depth: Tensor  # (B, H, W) float32 along the optical axis; 0 is no reading
     focal_px: Tensor  # (B,)

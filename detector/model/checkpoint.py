@@ -14,7 +14,7 @@ from torch import Tensor
 from rgbd_data import __version__
 from rgbd_data.detector.model.paper import PaperNetwork
 from rgbd_data.detector.model.pyramid import PyramidNetwork
-from rgbd_data.detector.settings import PAPER, Design, Streams
+from rgbd_data.detector.settings import PAPER, ModelConfig, Streams
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import replacing
 
@@ -24,14 +24,14 @@ _KEY = "rgbd-data detector"
 Network = PaperNetwork | PyramidNetwork
 
 
-def build_network(design: Design, pretrained: bool = False) -> Network:
-    network = PaperNetwork(design) if design.model == PAPER else PyramidNetwork(design, pretrained)
+def build_network(config: ModelConfig, pretrained: bool = False) -> Network:
+    network = PaperNetwork(config) if config.model == PAPER else PyramidNetwork(config, pretrained)
     return network.to(memory_format=torch.channels_last)
 
 
 @dataclass
 class Checkpoint:
-    design: Design
+    config: ModelConfig
     network: Network
     threshold: float  # the score at which F1 peaked in validation
     training: dict[str, Any]  # the run's settings and scores, for the record
@@ -40,7 +40,7 @@ class Checkpoint:
         tensors = self.network.state_dict()
         if not _finite(tensors):
             raise InputError(f"{path}: left as it was, because the new weights are not all finite")
-        facts = {"design": asdict(self.design), "threshold": self.threshold, "training": self.training}
+        facts = {"design": asdict(self.config), "threshold": self.threshold, "training": self.training}
         write_tensors(path, tensors, facts)
 
     @classmethod
@@ -48,8 +48,8 @@ class Checkpoint:
         """Reads numbers and JSON only, and downloads nothing."""
         tensors, facts = read_tensors(path)
         try:
-            design = design_from(facts["design"])
-            checkpoint = cls(design, build_network(design), float(facts["threshold"]), facts["training"])
+            config = config_from(facts["design"])
+            checkpoint = cls(config, build_network(config), float(facts["threshold"]), facts["training"])
             checkpoint.network.load_state_dict(tensors)
         except (InputError, KeyError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"{path}: does not hold a whole detector: {str(error)[:300]}") from error
@@ -58,14 +58,16 @@ class Checkpoint:
         return checkpoint
 
 
-def design_from(fields: Mapping[str, Any]) -> Design:
-    return Design(**{**fields, "classes": tuple(fields["classes"]), "streams": Streams(**fields["streams"])})
+def config_from(fields: Mapping[str, Any]) -> ModelConfig:
+    return ModelConfig(
+        **{**fields, "classes": tuple(fields["classes"]), "streams": Streams(**fields["streams"])}
+    )
 
 
 def copy_weights(source: Checkpoint, network: Network, classes: tuple[str, ...]) -> None:
     """Start `network` from `source`. Classes match by name, and a new one keeps its fresh outputs."""
     old, new = source.network.state_dict(), network.state_dict()
-    old_classes = source.design.classes
+    old_classes = source.config.classes
     pairs = [(old_classes.index(name), index) for index, name in enumerate(classes) if name in old_classes]
     for old_index, new_index in [(-1, -1), *pairs]:
         old_rows = source.network.class_rows(old_index)

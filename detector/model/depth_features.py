@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from rgbd_data.detector.model.batch import Frames
+from rgbd_data.detector.model.batch import Inputs
 
 CHANNELS = 12
 CELL = 4  # pixels a side of one output cell
@@ -16,7 +16,7 @@ CELL = 4  # pixels a side of one output cell
 SLOPE_UNIT = 20.0
 
 
-def depth_features(frames: Frames) -> tuple[Tensor, Tensor, Tensor]:
+def depth_features(frames: Inputs) -> tuple[Tensor, Tensor, Tensor]:
     """At a quarter of the frames' size: the features, the d of Equation 3, and where that is known."""
     depth = frames.depth[:, None, ::2, ::2].contiguous()
     focal_px, metric = frames.focal_px.view(-1, 1, 1, 1), frames.metric.view(-1, 1, 1, 1)

@@ -7,7 +7,7 @@ RESTYLED = 0.7  # share of the crops
 DROPPED = 0.15  # share of the channels
 
 
-def restyled(features: Tensor, rng: Generator) -> Tensor:
+def dsu(features: Tensor, rng: Generator) -> Tensor:
     """Move each channel's mean and deviation by as much as they vary in the batch (Li and others, DSU, 2022).
 
     A whole crop changes alike, as under another camera, so its parts still differ as they did.
@@ -22,7 +22,7 @@ def restyled(features: Tensor, rng: Generator) -> Tensor:
     return torch.addcmul(shift.to(features.dtype), features, gain.to(features.dtype))
 
 
-def thinned(features: Tensor, rng: Generator) -> Tensor:
+def channel_dropout(features: Tensor, rng: Generator) -> Tensor:
     """Dropout of whole channels. PyTorch's own draws on a generator that all threads share."""
     kept = torch.rand(*features.shape[:2], 1, 1, generator=rng) >= DROPPED
     return features * (kept / (1 - DROPPED)).to(features)

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from rgbd_data.detector.model.batch import Frames, Targets
+from rgbd_data.detector.model.batch import Inputs, Targets
 from rgbd_data.detector.model.streams import LEAK, TwoStreams
 from rgbd_data.detector.model.yolo import ANCHORS, decode, yolo_loss
-from rgbd_data.detector.settings import PAPER_SIZE, Design
+from rgbd_data.detector.settings import PAPER_SIZE, ModelConfig
 
 BLOCKS = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
 PRIOR_LOGIT = -3.0
@@ -24,10 +24,10 @@ def unit_depth(depth: Tensor) -> tuple[Tensor, Tensor]:
 class PaperNetwork(nn.Module):
     nms_iou = 0.5
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.classes = len(design.classes)
-        self.streams = TwoStreams(design.streams, 3, pool=True)
+        self.classes = len(config.classes)
+        self.streams = TwoStreams(config.streams, 3, pool=True)
         layers: list[nn.Module] = []
         channels = self.streams.channels
         for block in BLOCKS:
@@ -41,7 +41,7 @@ class PaperNetwork(nn.Module):
         self.head.weight.data.mul_(0.1)
         self.head.get_parameter("bias").data.view(len(ANCHORS), -1)[:, 4] = PRIOR_LOGIT
 
-    def forward(self, frames: Frames) -> Tensor:
+    def forward(self, frames: Inputs) -> Tensor:
         """(B, rows, columns, anchors, 5 + classes): tx, ty, tw, th, to and the class logits."""
         depth, valid = unit_depth(frames.depth)
         # Neighbours differ less in a larger picture; this keeps gamma's meaning that of the paper's size.
@@ -51,13 +51,13 @@ class PaperNetwork(nn.Module):
         with torch.autocast(features.device.type, enabled=False):
             return self.head(features.float()).permute(0, 2, 3, 1).unflatten(3, (len(ANCHORS), -1))
 
-    def candidates(self, frames: Frames) -> tuple[Tensor, Tensor]:
+    def candidates(self, frames: Inputs) -> tuple[Tensor, Tensor]:
         """Boxes, (B, A, 4), and their scores, (B, A, classes)."""
         raw = self(frames)
         scores = raw[..., 4:5].sigmoid() * raw[..., 5:].softmax(-1)
         return decode(raw).flatten(1, 3), scores.flatten(1, 3)
 
-    def loss(self, frames: Frames, targets: Targets, seen: int, rng: torch.Generator | None = None) -> Tensor:
+    def loss(self, frames: Inputs, targets: Targets, seen: int, rng: torch.Generator | None = None) -> Tensor:
         return yolo_loss(self(frames), targets, seen)
 
     def class_rows(self, index: int) -> dict[str, list[int]]:

@@ -9,10 +9,10 @@ from torch.nn import functional as F
 from rgbd_data.detector.model import depth_features
 from rgbd_data.detector.model.aligned_loss import aligned_loss
 from rgbd_data.detector.model.backbone import STRIDES, Backbone
-from rgbd_data.detector.model.batch import Frames, Targets
+from rgbd_data.detector.model.batch import Inputs, Targets
 from rgbd_data.detector.model.boxes import cell_centres
 from rgbd_data.detector.model.streams import TwoStreams
-from rgbd_data.detector.settings import Design
+from rgbd_data.detector.settings import ModelConfig
 
 REACH_CELLS = 4  # so an untrained cell predicts a box of 4.5 cells a side
 PRIOR_LOGIT = -5.5
@@ -58,19 +58,19 @@ class PyramidNetwork(nn.Module):
     nms_iou = 0.6
     quarters: Tensor
 
-    def __init__(self, design: Design, pretrained: bool) -> None:
+    def __init__(self, config: ModelConfig, pretrained: bool) -> None:
         super().__init__()
         # At stride 4 the streams are cheap. This keeps the mean colour of each quarter of a 4 x 4 cell.
         quarters = torch.eye(12).view(12, 3, 2, 2).repeat_interleave(2, 2).repeat_interleave(2, 3) / 4
         self.register_buffer("quarters", quarters, persistent=False)
-        self.streams = TwoStreams(design.streams, depth_features.CHANNELS, pool=False)
-        self.backbone = Backbone(design.model, self.streams.channels, pretrained)
+        self.streams = TwoStreams(config.streams, depth_features.CHANNELS, pool=False)
+        self.backbone = Backbone(config.model, self.streams.channels, pretrained)
         width = 48 if self.backbone.channels[0] <= 64 else 128
         self.lateral = nn.ModuleList(_block(channels, width, 1) for channels in self.backbone.channels)
         self.merge = nn.ModuleList(_block(width, width, 3) for _ in STRIDES)
-        self.heads = nn.ModuleList(Head(width, len(design.classes), stride) for stride in STRIDES)
+        self.heads = nn.ModuleList(Head(width, len(config.classes), stride) for stride in STRIDES)
 
-    def forward(self, frames: Frames, rng: Generator | None = None) -> Cells:
+    def forward(self, frames: Inputs, rng: Generator | None = None) -> Cells:
         picture = self.backbone.normalise(frames.rgb)
         colour = F.conv2d(picture, self.quarters, stride=4).float()
         features = self.backbone(picture, self.streams(colour, *depth_features.depth_features(frames)), rng)
@@ -84,12 +84,12 @@ class PyramidNetwork(nn.Module):
         logits, boxes, centres = zip(*levels, strict=True)
         return Cells(torch.cat(logits, 1), torch.cat(boxes, 1), torch.cat(centres))
 
-    def candidates(self, frames: Frames) -> tuple[Tensor, Tensor]:
+    def candidates(self, frames: Inputs) -> tuple[Tensor, Tensor]:
         """Boxes, (B, A, 4), and their scores, (B, A, classes)."""
         cells = self(frames)
         return cells.box_xyxy, cells.logits.sigmoid()
 
-    def loss(self, frames: Frames, targets: Targets, seen: int, rng: Generator | None = None) -> Tensor:
+    def loss(self, frames: Inputs, targets: Targets, seen: int, rng: Generator | None = None) -> Tensor:
         cells = self(frames, rng)
         return aligned_loss(cells.logits, cells.box_xyxy, cells.centres, targets)
 

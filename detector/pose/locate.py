@@ -60,8 +60,8 @@ def _before_support(z: np.ndarray, around: np.ndarray) -> np.ndarray:
     if around.sum() < 8:
         return np.ones_like(around)
     v, u = np.indices(z.shape)
-    design, nearness = np.stack([u, v, np.ones_like(u)], -1).astype(np.float64), 1 / np.maximum(z, 1e-9)
-    points, values = design[around], nearness[around]
+    design, inverse_depth = np.stack([u, v, np.ones_like(u)], -1).astype(np.float64), 1 / np.maximum(z, 1e-9)
+    points, values = design[around], inverse_depth[around]
     triples = np.random.default_rng(0).integers(len(points), size=(_PLANE_TRIALS, 3))
     triples = triples[np.abs(np.linalg.det(points[triples])) > 0.5]
     if not len(triples):
@@ -74,7 +74,7 @@ def _before_support(z: np.ndarray, around: np.ndarray) -> np.ndarray:
     plane = np.linalg.lstsq(points[on_plane], values[on_plane])[0]
     deviation = 1.48 * np.median(np.abs(points @ plane - values))
     rounding = 0.75 * np.median(values) ** 2  # depth comes in whole millimetres
-    return nearness - design @ plane > max(3 * deviation, rounding)
+    return inverse_depth - design @ plane > max(3 * deviation, rounding)
 
 
 def _surfaces_within(

@@ -16,20 +16,20 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     """The first process leads: it keeps the clock, validates and writes."""
 
     rank: int = 0
     size: int = 1
 
-    def announce(self, value: T) -> T:
+    def broadcast(self, value: T) -> T:
         """The leader's `value`."""
         message = [value]
         if self.size > 1:
             distributed.broadcast_object_list(message, device=torch.device("cpu"))
         return message[0]
 
-    def add_up(self, tensors: Sequence[Tensor]) -> None:
+    def all_reduce(self, tensors: Sequence[Tensor]) -> None:
         """Replace each by its sum over the team, in one exchange."""
         if self.size > 1:
             flat = torch.cat([tensor.flatten() for tensor in tensors])
@@ -38,14 +38,14 @@ class Team:
                 tensor.copy_(total.view(tensor.shape))
 
 
-ALONE = Team()
+SINGLE_PROCESS = ProcessGroup()
 
 
 @contextmanager
-def joined(device: str) -> Iterator[Team]:
+def process_group(device: str) -> Iterator[ProcessGroup]:
     """This process's team. On CUDA each process of a machine takes a GPU of its own."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield ALONE
+        yield SINGLE_PROCESS
         return
     device = torch_device(device)
     if device.startswith("cuda:"):
@@ -56,7 +56,7 @@ def joined(device: str) -> Iterator[Team]:
         torch.cuda.set_device(torch_device(f"cuda:{os.environ['LOCAL_RANK']}"))
     distributed.init_process_group("cpu:gloo,cuda:nccl" if device == "cuda" else "gloo")
     try:
-        yield Team(distributed.get_rank(), distributed.get_world_size())
+        yield ProcessGroup(distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
 

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from rgbd_data.detector.data.loader import Shard
-from rgbd_data.detector.model.batch import Frames, Targets
+from rgbd_data.detector.model.batch import Inputs, Targets
 from rgbd_data.detector.model.checkpoint import Network
 from rgbd_data.detector.model.pyramid import PyramidNetwork
 from rgbd_data.detector.training.depthwise import speed_up_depthwise
-from rgbd_data.detector.training.distributed import ALONE, Team
+from rgbd_data.detector.training.distributed import SINGLE_PROCESS, ProcessGroup
 from rgbd_data.detector.training.muon import Muon, suits_muon
 from rgbd_data.detector.training.plan import Plan
 
@@ -23,14 +23,14 @@ WARM_UP, FINAL_RATE = 0.03, 0.02  # shares of the run, and of the peak rate
 GRADIENT_LIMIT = 10.0
 # A share of the rate. Pretrained features come from real photos, and the full rate would erase them.
 BACKBONE_RATE = 0.07
-AVERAGED_SHARE, MOST_AVERAGED_STEPS = 0.05, 2000
+AVERAGED_SHARE, MAX_AVERAGED_STEPS = 0.05, 2000
 
 
 class Learner:
     """Holds the network, its optimiser, and the moving average of its weights, which is what gets saved."""
 
-    def __init__(self, network: Network, plan: Plan, team: Team = ALONE) -> None:
-        self.plan, self.team, self.steps = plan, team, 0
+    def __init__(self, network: Network, plan: Plan, processes: ProcessGroup = SINGLE_PROCESS) -> None:
+        self.plan, self.processes, self.steps = plan, processes, 0
         self.network = network.to(plan.device).train()
         self.average = copy.deepcopy(network).eval().requires_grad_(False)
         slow: set[Tensor] = set()
@@ -44,7 +44,7 @@ class Learner:
         # Twins share the parameters, but keep their batch statistics to themselves.
         twins = (
             copy.deepcopy(network, {id(p): p for p in network.parameters()})
-            for _ in range(1, plan.shards // team.size)
+            for _ in range(1, plan.shards // processes.size)
         )
         self.replicas = [network, *twins]
         self.optimisers = _optimisers(self.parameters, slow, plan)
@@ -67,7 +67,7 @@ class Learner:
         for other in gradients[1:]:
             torch._foreach_add_(total, other)
         loss = torch.stack(losses).sum()
-        self.team.add_up([*total, loss])
+        self.processes.all_reduce([*total, loss])
         for parameter, gradient in zip(self.parameters, total, strict=True):
             parameter.grad = gradient
         limit = math.inf if self.plan.paper_optimiser else GRADIENT_LIMIT
@@ -79,7 +79,7 @@ class Learner:
                 group["lr"] = self.rate(progress) * group.get("share", 1)
         list(pool.map(lambda optimiser: optimiser.step(), self.optimisers))
         self.steps += 1
-        span = min(1 + AVERAGED_SHARE * self.steps, MOST_AVERAGED_STEPS)
+        span = min(1 + AVERAGED_SHARE * self.steps, MAX_AVERAGED_STEPS)
         torch._foreach_lerp_(self._averaged, self._live, 1 / span)
         return float(loss)
 
@@ -88,7 +88,7 @@ class Learner:
         frames, targets = ([tensor.to(device, non_blocking=True) for tensor in part] for part in shard)
         rng = torch.Generator().manual_seed(self.plan.seed + self.steps) if self.plan.augment else None
         with torch.autocast(device.type, torch.bfloat16, enabled=self.plan.bfloat16):
-            loss = network.loss(Frames(*frames), Targets(*targets), self.steps * self.plan.batch, rng)
+            loss = network.loss(Inputs(*frames), Targets(*targets), self.steps * self.plan.batch, rng)
         loss = loss / self.plan.shards
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         # The fused optimiser takes a gradient to lie in memory as its parameter does.

@@ -6,16 +6,23 @@ from dataclasses import dataclass, replace
 import torch
 
 from rgbd_data.detector import settings
-from rgbd_data.detector.data.sets import Corpus
+from rgbd_data.detector.data.sets import TrainingData
 from rgbd_data.detector.model.batch import STRIDE
-from rgbd_data.detector.settings import DEFAULT_BACKBONES, PAPER, PAPER_SCHEDULES, Design, Streams, Training
+from rgbd_data.detector.settings import (
+    DEFAULT_BACKBONES,
+    PAPER,
+    PAPER_SCHEDULES,
+    ModelConfig,
+    Streams,
+    Training,
+)
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.devices import torch_device
 from rgbd_data.runtime.precision import reduced_precision
 
 CPU_MINUTES = 30
-USUAL_EPOCHS = 40
-FEWEST_PICTURES = 40_000  # that a default schedule passes over, however small the set; a tenth, to fine-tune
+DEFAULT_EPOCHS = 40
+MIN_PICTURES = 40_000  # that a default schedule passes over, however small the set; a tenth, to fine-tune
 SHARD_CROPS = {"cpu": 8, "cuda": 64}
 _CPU_THREADS = 2  # of a lone process, each of which takes a shard
 PAPER_BATCH = 16
@@ -25,7 +32,7 @@ FINE_TUNING = 0.25  # of that rate
 
 @dataclass(frozen=True)
 class Plan:
-    design: Design
+    config: ModelConfig
     device: str
     bfloat16: bool
     crop: int
@@ -41,18 +48,18 @@ class Plan:
     seed: int
 
 
-def make_plan(options: Training, corpus: Corpus, start: Design | None, processes: int = 1) -> Plan:
+def make_plan(options: Training, data: TrainingData, start: ModelConfig | None, processes: int = 1) -> Plan:
     """`start` is the design of the checkpoint to fine-tune."""
     _check(options)
     device = torch_device(options.device)
     kind = torch.device(device).type
-    design = _design(options, corpus, start, kind)
-    paper = design.model == PAPER
-    crop = options.crop or (design.size if paper or not options.augment else corpus.crop(design.size))
+    config = _model_config(options, data, start, kind)
+    paper = config.model == PAPER
+    crop = options.crop or (config.size if paper or not options.augment else data.crop(config.size))
     schedule = options.schedule
     if paper and schedule is None:
-        schedule = "synthetic" if all(source.synthetic for source in corpus.sources) else "sunrgbd"
-    usual_epochs = max(USUAL_EPOCHS, math.ceil(FEWEST_PICTURES / (10 if start else 1) / len(corpus.epoch)))
+        schedule = "synthetic" if all(source.synthetic for source in data.sets) else "sunrgbd"
+    usual_epochs = max(DEFAULT_EPOCHS, math.ceil(MIN_PICTURES / (10 if start else 1) / len(data.epoch)))
     epochs, rate = PAPER_SCHEDULES[schedule] if schedule else (usual_epochs, LEARNING_RATE)
     minutes = options.minutes
     if kind == "cpu" and not (options.epochs or options.minutes or options.schedule):
@@ -63,7 +70,7 @@ def make_plan(options: Training, corpus: Corpus, start: Design | None, processes
         raise InputError(f"--batch {batch}: each of the {processes} processes needs at least 2 crops")
     alone = _CPU_THREADS if kind == "cpu" and batch >= 8 else 1
     return Plan(
-        design,
+        config,
         device,
         has_bfloat16(kind),
         crop=max(math.ceil(crop / STRIDE), 2) * STRIDE,
@@ -80,22 +87,24 @@ def make_plan(options: Training, corpus: Corpus, start: Design | None, processes
     )
 
 
-def _design(options: Training, corpus: Corpus, start: Design | None, device_kind: str) -> Design:
-    depth = corpus.depth() if options.input == "rgbd" else "none"
+def _model_config(
+    options: Training, data: TrainingData, start: ModelConfig | None, device_kind: str
+) -> ModelConfig:
+    depth = data.depth() if options.input == "rgbd" else "none"
     if start is None:
         model = options.model or DEFAULT_BACKBONES[device_kind]
-        size = options.size or (settings.PAPER_SIZE if model == PAPER else corpus.size())
-        return Design(
-            model, corpus.classes, size, depth, options.streams or Streams(), corpus.focal_ratio() or 1.0
+        size = options.size or (settings.PAPER_SIZE if model == PAPER else data.size())
+        return ModelConfig(
+            model, data.classes, size, depth, options.streams or Streams(), data.focal_ratio() or 1.0
         )
     if options.model not in (None, start.model) or options.streams not in (None, start.streams):
         raise InputError(
             f"{options.init}: holds the model {start.model} with {start.streams}; "
             "leave out --model and the stream options when fine-tuning"
         )
-    size = options.size or (start.size if start.model == PAPER else corpus.size())
-    focal_ratio = corpus.focal_ratio() or start.focal_ratio
-    return replace(start, classes=corpus.classes, size=size, depth=depth, focal_ratio=focal_ratio)
+    size = options.size or (start.size if start.model == PAPER else data.size())
+    focal_ratio = data.focal_ratio() or start.focal_ratio
+    return replace(start, classes=data.classes, size=size, depth=depth, focal_ratio=focal_ratio)
 
 
 def has_bfloat16(device_kind: str) -> bool:

@@ -13,16 +13,16 @@ from typing import Any
 
 from tqdm import tqdm
 
-from rgbd_data.detector.data.crops import Cropping
+from rgbd_data.detector.data.crops import CropSettings
 from rgbd_data.detector.data.loader import Loader, Shard
-from rgbd_data.detector.data.sets import Corpus
+from rgbd_data.detector.data.sets import TrainingData
 from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.evaluate import detect_sample
 from rgbd_data.detector.metrics.average_precision import METRICS, best_threshold, score_detections
 from rgbd_data.detector.metrics.plots import plot_training
 from rgbd_data.detector.model.checkpoint import Checkpoint, read_tensors, write_tensors
 from rgbd_data.detector.training import run_folder
-from rgbd_data.detector.training.distributed import Team, local_processes
+from rgbd_data.detector.training.distributed import ProcessGroup, local_processes
 from rgbd_data.detector.training.learner import Learner
 from rgbd_data.detector.training.plan import Plan
 from rgbd_data.errors import InputError
@@ -35,8 +35,8 @@ VALIDATE_AT = (0.1, 0.3, 0.5, 0.7, 0.85)  # shares of the run; and at its end
 VALIDATION_SHARE = 0.06  # of a time budget, beyond which those are skipped
 SYNTHETIC_THRESHOLD = 0.5  # at most: real parts score lower than the generated ones that would set it
 SAVE_SECONDS = 60
-STEPS_A_ROW = 50
-MOST_LOADERS = 24
+STEPS_PER_ROW = 50
+MAX_LOADERS = 24
 TIMED_STEPS = (2, 8)  # between which the expected time is measured
 
 Batches = Iterator[Sequence[Shard]]
@@ -55,26 +55,26 @@ class Run:
     waiting_share: float  # of the training time, spent waiting for the loader
 
 
-def loader_for(plan: Plan, corpus: Corpus, team: Team) -> Loader:
-    cropping = Cropping(plan.design, plan.crop, plan.augment, plan.mirror)
-    return Loader(corpus, cropping, plan.batch, plan.shards, plan.seed, team.rank, team.size)
+def loader_for(plan: Plan, data: TrainingData, processes: ProcessGroup) -> Loader:
+    cropping = CropSettings(plan.config, plan.crop, plan.augment, plan.mirror)
+    return Loader(data, cropping, plan.batch, plan.shards, plan.seed, processes.rank, processes.size)
 
 
 @contextmanager
-def working(plan: Plan, loader: Loader, first_step: int) -> Iterator[tuple[Batches, Executor]]:
+def training_threads(plan: Plan, loader: Loader, first_step: int) -> Iterator[tuple[Batches, Executor]]:
     """The stream of batches, and the threads that learn from them."""
     keep_freed_memory()
     cores, on_gpu = core_count(), plan.device != "cpu"
     # torchrun sets OMP_NUM_THREADS to 1, which says nothing of the cores that are free to feed a GPU.
     loaders = (
-        max(min(usable_cores() // local_processes() - 2, MOST_LOADERS), 1) if on_gpu else math.ceil(cores / 4)
+        max(min(usable_cores() // local_processes() - 2, MAX_LOADERS), 1) if on_gpu else math.ceil(cores / 4)
     )
     with torch_threads(2, cores) as pool, closing(loader.batches(first_step, loaders, on_gpu)) as batches:
         yield batches, pool
 
 
 @dataclass
-class _Record:
+class _History:
     """What a resumed run must know, besides the learner's tensors."""
 
     seconds: float = 0.0
@@ -87,54 +87,54 @@ class _Record:
     best: dict[str, Any] = field(default_factory=dict)
 
 
-class Session:
-    def __init__(self, plan: Plan, corpus: Corpus, learner: Learner, folder: Path, began: float) -> None:
-        self.plan, self.corpus, self.learner, self.folder = plan, corpus, learner, folder
-        self.loader = loader_for(plan, corpus, learner.team)
-        self.total_steps = math.ceil(plan.epochs * self.loader.steps_an_epoch) if plan.epochs else math.inf
-        self.record = _Record()
+class Trainer:
+    def __init__(self, plan: Plan, data: TrainingData, learner: Learner, folder: Path, began: float) -> None:
+        self.plan, self.data, self.learner, self.folder = plan, data, learner, folder
+        self.loader = loader_for(plan, data, learner.processes)
+        self.total_steps = math.ceil(plan.epochs * self.loader.steps_per_epoch) if plan.epochs else math.inf
+        self.history = _History()
         if (folder / run_folder.STATE).exists():
             tensors, facts = read_tensors(folder / run_folder.STATE)
             learner.restore(tensors)
-            self.record = _Record(**facts["record"])
-        if learner.team.size > 1:
-            learner.team.announce({name: tensor.cpu() for name, tensor in learner.state().items()})
-        self.origin = began - self.record.seconds
+            self.history = _History(**facts["record"])
+        if learner.processes.size > 1:
+            learner.processes.broadcast({name: tensor.cpu() for name, tensor in learner.state().items()})
+        self.origin = began - self.history.seconds
 
     def run(self) -> Run:
-        self._announce()
-        record = self.record
-        with working(self.plan, self.loader, self.learner.steps) as (batches, pool):
+        self._log_plan()
+        history = self.history
+        with training_threads(self.plan, self.loader, self.learner.steps) as (batches, pool):
             self._fit(batches, pool)
             self._validate(pool)
         run = Run(
             self.folder / run_folder.BEST,
-            record.best["threshold"],
-            record.best["scores"],
+            history.best["threshold"],
+            history.best["scores"],
             self.learner.steps,
             self._seconds() / 60,
-            self.learner.steps * self.plan.batch / record.stepping_seconds,
-            record.waiting_seconds / record.stepping_seconds,
+            self.learner.steps * self.plan.batch / history.stepping_seconds,
+            history.waiting_seconds / history.stepping_seconds,
         )
         run_folder.write_json(self.folder / run_folder.RESULT, asdict(run) | {"weights": run_folder.BEST})
         (self.folder / run_folder.STATE).unlink(missing_ok=True)
         return run
 
     def _fit(self, batches: Batches, pool: Executor) -> None:
-        record, learner = self.record, self.learner
+        history, learner = self.history, self.learner
         first_step, saved, times = learner.steps, time.monotonic(), []
         with tqdm(total=1.0, initial=self._progress(), bar_format=_BAR, disable=None, leave=False) as bar:
             while (progress := self._progress()) < 1 or not learner.steps:
                 self._step(batches, progress, pool)
-                bar.set_postfix_str(f"step {learner.steps}, loss {record.losses[-1]:.3f}", refresh=False)
+                bar.set_postfix_str(f"step {learner.steps}, loss {history.losses[-1]:.3f}", refresh=False)
                 bar.update(max(progress - bar.n, 0))
                 if learner.steps - first_step in TIMED_STEPS:
                     times.append(time.monotonic())
                     if len(times) == 2:
-                        self._announce_time((times[1] - times[0]) / (TIMED_STEPS[1] - TIMED_STEPS[0]))
+                        self._log_expected_time((times[1] - times[0]) / (TIMED_STEPS[1] - TIMED_STEPS[0]))
                 if self._validation_is_due():
                     self._validate(pool)
-                elif len(record.losses) >= STEPS_A_ROW:
+                elif len(history.losses) >= STEPS_PER_ROW:
                     self._add_row({})
                 if time.monotonic() - saved > SAVE_SECONDS:
                     self._save_state()
@@ -143,18 +143,20 @@ class Session:
     def _step(self, batches: Batches, progress: float, pool: Executor) -> None:
         asked = time.monotonic()
         shards = next(batches)
-        self.record.waiting_seconds += time.monotonic() - asked
-        loss = self.learner.step(shards, self.learner.team.announce(progress), pool)
+        self.history.waiting_seconds += time.monotonic() - asked
+        loss = self.learner.step(shards, self.learner.processes.broadcast(progress), pool)
         if math.isnan(loss):
             kept = (
-                f"; {self.folder / run_folder.BEST} keeps the best weights so far" if self.record.best else ""
+                f"; {self.folder / run_folder.BEST} keeps the best weights so far"
+                if self.history.best
+                else ""
             )
             raise InputError(
                 f"the loss is not finite at step {self.learner.steps + 1}{kept}; "
                 f"try a --learning-rate below {self.plan.learning_rate:g}"
             )
-        self.record.losses.append(loss)
-        self.record.stepping_seconds += time.monotonic() - asked
+        self.history.losses.append(loss)
+        self.history.stepping_seconds += time.monotonic() - asked
 
     def _seconds(self) -> float:
         return time.monotonic() - self.origin
@@ -164,41 +166,41 @@ class Session:
         by_steps = self.learner.steps / self.total_steps
         if self.plan.minutes is None:
             return by_steps
-        reserve = max(self.record.validation_seconds[-2:], default=0)
+        reserve = max(self.history.validation_seconds[-2:], default=0)
         return min(max(by_steps, self._seconds() / max(60 * self.plan.minutes - reserve, 1e-9)), 1)
 
     def _validation_is_due(self) -> bool:
-        record, progress = self.record, self._progress()
+        history, progress = self.history, self._progress()
         marks = sum(progress >= mark for mark in VALIDATE_AT)
-        due, record.marks_passed = (
-            marks > record.marks_passed and progress < 1,
-            max(marks, record.marks_passed),
+        due, history.marks_passed = (
+            marks > history.marks_passed and progress < 1,
+            max(marks, history.marks_passed),
         )
         affordable = (
-            self.plan.minutes is None or sum(record.validation_seconds) < VALIDATION_SHARE * self._seconds()
+            self.plan.minutes is None or sum(history.validation_seconds) < VALIDATION_SHARE * self._seconds()
         )
         return due and affordable
 
     def _validate(self, pool: Executor) -> None:
         """Score the averaged weights, and keep them if they are the best so far."""
-        began, record = time.monotonic(), self.record
-        checkpoint = Checkpoint(self.plan.design, self.learner.average, 0.5, asdict(self.plan))
+        began, history = time.monotonic(), self.history
+        checkpoint = Checkpoint(self.plan.config, self.learner.average, 0.5, asdict(self.plan))
         detector, scores = Detector(checkpoint, self.plan.device), {}
-        for source in self.corpus.sources:
+        for source in self.data.sets:
             found = list(pool.map(partial(detect_sample, detector, "rgbd"), source.validation))
             scores[str(source.root)] = score_detections(source.validation, found, source.classes)
         mean = sum(each.mean("map") for each in scores.values()) / len(scores)
         self._add_row(
             {"map": mean} | {f"{m} {name}": s.mean(m) for name, s in scores.items() for m in METRICS}
         )
-        if mean >= record.best.get("map", 0):
+        if mean >= history.best.get("map", 0):
             if not (self.folder / run_folder.STATE).exists():
                 self._save_state()  # a checkpoint with no state beside it would not pass for a stopped run
             checkpoint.threshold = best_threshold(list(scores.values()))
-            if all(source.synthetic for source in self.corpus.sources):
+            if all(source.synthetic for source in self.data.sets):
                 checkpoint.threshold = min(checkpoint.threshold, SYNTHETIC_THRESHOLD)
-            record.best = {"map": mean, "step": self.learner.steps, "threshold": checkpoint.threshold}
-            record.best["scores"] = {name: each.as_dict() for name, each in scores.items()}
+            history.best = {"map": mean, "step": self.learner.steps, "threshold": checkpoint.threshold}
+            history.best["scores"] = {name: each.as_dict() for name, each in scores.items()}
             checkpoint.training["validation"] = {"map": mean, "step": self.learner.steps}
             checkpoint.save(self.folder / run_folder.BEST)
         summary = (
@@ -208,30 +210,30 @@ class Session:
         with tqdm.external_write_mode():
             log.info("Step %d, %.1f min. %s", self.learner.steps, self._seconds() / 60, "; ".join(summary))
         self._save_state()
-        plot_training(record.rows, self.folder / run_folder.CURVES)
-        record.validation_seconds.append(time.monotonic() - began)
+        plot_training(history.rows, self.folder / run_folder.CURVES)
+        history.validation_seconds.append(time.monotonic() - began)
 
     def _add_row(self, scores: dict[str, float]) -> None:
-        record, steps = self.record, self.learner.steps
-        if record.losses:
-            row = {"step": steps, "epoch": steps / self.loader.steps_an_epoch, "seconds": self._seconds()}
+        history, steps = self.history, self.learner.steps
+        if history.losses:
+            row = {"step": steps, "epoch": steps / self.loader.steps_per_epoch, "seconds": self._seconds()}
             row["learning_rate"] = self.learner.rate(self._progress())
-            record.rows.append(row | {"loss": sum(record.losses) / len(record.losses)})
-            record.losses = []
-        record.rows[-1] |= scores
+            history.rows.append(row | {"loss": sum(history.losses) / len(history.losses)})
+            history.losses = []
+        history.rows[-1] |= scores
 
     def _save_state(self) -> None:
-        self.record.seconds = self._seconds()
-        write_tensors(self.folder / run_folder.STATE, self.learner.state(), {"record": asdict(self.record)})
-        run_folder.write_metrics(self.folder / run_folder.METRICS, self.record.rows)
+        self.history.seconds = self._seconds()
+        write_tensors(self.folder / run_folder.STATE, self.learner.state(), {"record": asdict(self.history)})
+        run_folder.write_metrics(self.folder / run_folder.METRICS, self.history.rows)
 
-    def _announce(self) -> None:
-        plan, design = self.plan, self.plan.design
-        for source in self.corpus.sources:
+    def _log_plan(self) -> None:
+        plan, config = self.plan, self.plan.config
+        for source in self.data.sets:
             counts = len(source.train), len(source.validation), source.validation_name
             log.info("Data: %s, %d pictures to train on and %d to validate on (%s)", source.root, *counts)
-        log.info("Classes: %s", ", ".join(design.classes))
-        log.info("Model: %s at size %d, with depth: %s", design.model, design.size, design.depth)
+        log.info("Classes: %s", ", ".join(config.classes))
+        log.info("Model: %s at size %d, with depth: %s", config.model, config.size, config.depth)
         limits = [f"{plan.epochs} epochs"] * bool(plan.epochs) + (
             [f"{plan.minutes:g} minutes"] if plan.minutes else []
         )
@@ -244,10 +246,10 @@ class Session:
             "Folder: %s%s", self.folder, f", resuming at step {self.learner.steps}" * bool(self.learner.steps)
         )
 
-    def _announce_time(self, seconds_a_step: float) -> None:
-        left = (self.total_steps - self.learner.steps) * seconds_a_step
+    def _log_expected_time(self, seconds_per_step: float) -> None:
+        left = (self.total_steps - self.learner.steps) * seconds_per_step
         left = min(left, 60 * (self.plan.minutes or math.inf) - self._seconds())
-        epochs = (self.learner.steps + left / seconds_a_step) / self.loader.steps_an_epoch
+        epochs = (self.learner.steps + left / seconds_per_step) / self.loader.steps_per_epoch
         with tqdm.external_write_mode():
             log.info(
                 "Expected time: %.1f more minutes, to reach about %.1f epochs", max(left, 0) / 60, epochs

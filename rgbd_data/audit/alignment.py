@@ -15,7 +15,7 @@ _REACH = 16  # the largest shift that is tried, in shrunk pixels
 _TOLERANCE = 1  # registered cameras are this far off
 _SMALLEST_STEP = 0.002  # a change of depth, as a share of it, that is half an edge
 _SMALLEST_CONTRAST = 3.0  # the same for colour, in grey levels
-_FEWEST_EDGE_PIXELS = 40
+_MIN_EDGE_PIXELS = 40
 
 
 class Alignment(NamedTuple):
@@ -34,7 +34,7 @@ def measure_alignment(rgb: np.ndarray, depth: np.ndarray, relative: bool) -> Ali
         return None
     of_colour = _colour_edges(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA))
     of_depth = _depth_edges(cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT), relative)
-    if min(cv2.norm(edges, cv2.NORM_L2SQR) for edges in (of_colour, of_depth)) < _FEWEST_EDGE_PIXELS:
+    if min(cv2.norm(edges, cv2.NORM_L2SQR) for edges in (of_colour, of_depth)) < _MIN_EDGE_PIXELS:
         return None
     agreement = _correlation(of_depth, of_colour)
     mean, deviation = (value.item() for value in cv2.meanStdDev(agreement))

@@ -19,7 +19,7 @@ Check = Callable[[Sequence[Measured]], Iterator[Finding]]
 _POSSIBLE_MEDIAN_MM = 50, 15_000
 _USUAL_MEDIAN_MM = 250, 6000
 _OUTLIER_FACTOR = 4
-_FEWEST_FOR_A_TREND = 3
+_MIN_FOR_A_TREND = 3
 
 
 def depth_findings(samples: Sequence[Sample], readings: Sequence[Reading], recipe: Any) -> Iterator[Finding]:
@@ -142,7 +142,7 @@ def _alignment(aligned: Sequence[tuple[Sample, Alignment]]) -> Iterator[Finding]
 
 
 def _mostly(votes: Sequence[bool]) -> bool:
-    return sum(votes) >= _FEWEST_FOR_A_TREND and sum(votes) > len(votes) / 2
+    return sum(votes) >= _MIN_FOR_A_TREND and sum(votes) > len(votes) / 2
 
 
 def _within(value: float, limits: tuple[float, float]) -> bool:

@@ -13,7 +13,7 @@ from rgbd_data.sample import Instance, Sample
 _GRID = 32  # readings along the shorter side that stand for a picture
 _PARTS_ASKED = 3
 _POSE_SLACK = 1.3  # far above any sensor's error, and far below the step between two units
-_FEWEST_READINGS = 25
+_MIN_READINGS = 25
 
 
 class DepthMeasures(NamedTuple):
@@ -81,13 +81,13 @@ def _pose_ratio(depth: np.ndarray, ranges: list[tuple[Instance, float, float]]) 
     for instance, near_mm, far_mm in ranges:
         low, high = near_mm / _POSE_SLACK, far_mm * _POSE_SLACK
         readings = _readings(_box_pixels(depth, instance))
-        if readings.size < _FEWEST_READINGS or near_mm <= 0:
+        if readings.size < _MIN_READINGS or near_mm <= 0:
             continue
         if low <= _median(readings) <= high:
             return 1.0
         pixels = _object_pixels(depth, instance)
         readings = _readings(pixels)
-        if readings.size >= max(_FEWEST_READINGS, pixels.size / 2):
+        if readings.size >= max(_MIN_READINGS, pixels.size / 2):
             if ((low <= readings) & (readings <= high)).mean() > 0.1:
                 return 1.0
             ratio = ratio or 2 * _median(readings) / (near_mm + far_mm)

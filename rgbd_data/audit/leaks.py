@@ -15,7 +15,7 @@ from rgbd_data.audit.pictures import Reading, read_small_rgb
 from rgbd_data.runtime.threads import threaded
 from rgbd_data.sample import Sample
 
-_LEAST_CORRELATION = 0.9
+_MIN_CORRELATION = 0.9
 _TREES, _LEAF = 8, 1024
 _COMPARED_SIDE = 64
 _SAME_LEVELS = 12, 30, 30  # resizing and compression change no cell's Y, Cr and Cb by more
@@ -47,7 +47,7 @@ def _lookalikes(known: Sequence[tuple[Sample, np.ndarray]], root: Path) -> Itera
         other, mirrored = divmod(match[2 * index], 2)
         return _compare(known[index][0], known[other][0], bool(mirrored), root)
 
-    suspects = np.flatnonzero(correlation[::2] >= _LEAST_CORRELATION).tolist()
+    suspects = np.flatnonzero(correlation[::2] >= _MIN_CORRELATION).tolist()
     yield from filter(None, threaded(judge, suspects))
 
 

@@ -17,7 +17,7 @@ from rgbd_data.audit.findings import Finding
 from rgbd_data.audit.labels import file_fault
 from rgbd_data.audit.parts import Parts
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import Frame
+from rgbd_data.formats.photos import PhotoHeader
 from rgbd_data.images import open_picture, read_rgb
 from rgbd_data.runtime.threads import threaded
 from rgbd_data.sample import Sample
@@ -45,11 +45,11 @@ def read_small_rgb(path: Path, side: int) -> tuple[np.ndarray, tuple[int, int]]:
     if not path.is_file():  # opening a pipe would wait for ever
         raise InputError(f"{path}: no such file")
     with open_picture(path) as picture:
-        frame = Frame.of(picture)
-        if picture.mode == "RGB" and frame.orientation == 1:
+        header = PhotoHeader.of(picture)
+        if picture.mode == "RGB" and header.orientation == 1:
             width, height = (max(length * side // max(picture.size), 1) for length in picture.size)
             picture.draft("RGB", (width, height))
-            return np.asarray(picture), frame.size
+            return np.asarray(picture), header.size
     rgb = read_rgb(path)
     return rgb, (rgb.shape[1], rgb.shape[0])
 

@@ -32,7 +32,7 @@ class Pairing(NamedTuple):
     spare: list[Path]  # depth files with no colour picture
 
 
-class _File(NamedTuple):
+class _CaptureFile(NamedTuple):
     path: Path
     words: tuple[str, ...]  # of its path from the folder, without the time stamp
     seconds: float | None
@@ -80,8 +80,8 @@ def pair_files(paths: Iterable[Path], folder: Path) -> Pairing:
     if any(file.holds_depth for file in files):
         files = _without_other_streams(files)
     partners = {file.key for file in files if not (file.holds_depth or file.named_depth)}
-    colours: list[_File] = []
-    depths: list[_File] = []
+    colours: list[_CaptureFile] = []
+    depths: list[_CaptureFile] = []
     for file in files:  # a lone JPEG is a photo, whatever it is called
         fits = file.path.suffix.lower() in _LOSSLESS or file.key in partners
         (depths if file.holds_depth or (file.named_depth and fits) else colours).append(file)
@@ -98,11 +98,11 @@ def pair_files(paths: Iterable[Path], folder: Path) -> Pairing:
     return Pairing(pairs, [depth.path for depth in best if depth.path not in taken])
 
 
-def _describe(path: Path, folder: Path) -> _File:
+def _describe(path: Path, folder: Path) -> _CaptureFile:
     seconds = _seconds(path.stem)
     stem = path.stem if seconds is None else _STAMP.sub(" ", path.stem, 1)
     name = name_key("/".join((*path.parts[len(folder.parts) : -1], stem)))
-    return _File(path, tuple(re.findall(r"\d+|[^\W\d_]+", name)), seconds, _holds_depth(path))
+    return _CaptureFile(path, tuple(re.findall(r"\d+|[^\W\d_]+", name)), seconds, _holds_depth(path))
 
 
 def _seconds(stem: str) -> float | None:
@@ -122,14 +122,14 @@ def _holds_depth(path: Path) -> bool:
         return False
 
 
-def _without_other_streams(files: list[_File]) -> list[_File]:
+def _without_other_streams(files: list[_CaptureFile]) -> list[_CaptureFile]:
     """A word such as `mask` marks another stream, unless depth has it too, as in `mask/depth/1.png`."""
     streams = _OTHER_STREAMS.difference(*(f.words for f in files if f.holds_depth and f.named_depth))
     return [file for file in files if streams.isdisjoint(file.words)]
 
 
-def _best_of_namesakes(depths: list[_File]) -> list[_File]:
-    namesakes: dict[object, list[_File]] = {}
+def _best_of_namesakes(depths: list[_CaptureFile]) -> list[_CaptureFile]:
+    namesakes: dict[object, list[_CaptureFile]] = {}
     for depth in depths:
         namesakes.setdefault(depth.key, []).append(depth)
     for rivals in namesakes.values():
@@ -139,7 +139,7 @@ def _best_of_namesakes(depths: list[_File]) -> list[_File]:
     return [rivals[0] for rivals in namesakes.values()]
 
 
-def _nearest_in_time(colours: list[_File], depths: list[_File]) -> dict[Path, Path]:
+def _nearest_in_time(colours: list[_CaptureFile], depths: list[_CaptureFile]) -> dict[Path, Path]:
     """The closest pairs first, and each file once."""
     timelines: dict[tuple[str, ...], list[tuple[float, Path]]] = {}
     for depth in sorted(depths, key=lambda depth: depth.seconds or 0):

@@ -48,7 +48,7 @@ def write_picture(path: Path, data: bytes) -> None:
         path.write_bytes(data)
 
 
-class Entry(NamedTuple):
+class EncodedSample(NamedTuple):
     """A sample's records as lines of JSON. Each annotation comes with its class, and has no id yet."""
 
     split: str
@@ -56,12 +56,12 @@ class Entry(NamedTuple):
     annotations: list[tuple[str, bytes]]
 
 
-def _entry(root: Path, category_ids: Mapping[str, int], sample: Sample) -> Entry:
+def _entry(root: Path, category_ids: Mapping[str, int], sample: Sample) -> EncodedSample:
     annotations = [
         (instance.label, _line(annotation_record(instance, sample.id, category_ids)))
         for instance in sample.instances
     ]
-    return Entry(sample.split, _line(image_record(sample, root, category_ids)), annotations)
+    return EncodedSample(sample.split, _line(image_record(sample, root, category_ids)), annotations)
 
 
 class DatasetWriter:
@@ -123,7 +123,7 @@ class DatasetWriter:
         """Record samples whose pictures are already under the root: all of them or, if stopped, none."""
         self.add_entries(map(self.entry, samples))
 
-    def add_entries(self, entries: Iterable[Entry]) -> None:
+    def add_entries(self, entries: Iterable[EncodedSample]) -> None:
         """The same for samples that other processes have put through `entry`, which is most of the work."""
         lines: dict[tuple[str, str], list[bytes]] = {}
         boxes, count = self.boxes, self.count

@@ -13,7 +13,7 @@ import pycocotools.mask
 
 from rgbd_data.dataset.records import Record
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import Frame, PhotoFinder, extent
+from rgbd_data.formats.photos import PhotoFinder, PhotoHeader, extent
 from rgbd_data.formats.source import Contents, Source, split_named
 from rgbd_data.masks import as_text, encode_mask
 from rgbd_data.runtime.json_stream import list_items
@@ -23,7 +23,7 @@ _OTHER_TASKS = ("captions_", "image_info_", "panoptic_", "person_keypoints_", "s
 
 
 @dataclass
-class _File:
+class _CocoFile:
     path: Path
     number: int
     split: str = "train"
@@ -39,7 +39,7 @@ def read(source: Source) -> Contents:
     files = []
     for number, path in enumerate([p for p in paths if not p.name.startswith(_OTHER_TASKS)] or paths):
         with source.skipping(path):
-            files.append(_load(_File(path, number), store, source))
+            files.append(_load(_CocoFile(path, number), store, source))
     store.execute("CREATE INDEX by_image ON annotations (file, id)")
     for file in files:
         by_name = re.sub(r"\W+", "_", file.path.stem).strip("_") if len(files) > 1 else None
@@ -47,7 +47,7 @@ def read(source: Source) -> Contents:
     return Contents(_samples(source, files, store), _classes(files))
 
 
-def _load(file: _File, store: sqlite3.Connection, source: Source) -> _File:
+def _load(file: _CocoFile, store: sqlite3.Connection, source: Source) -> _CocoFile:
     has_images = False
     for key, record in list_items(file.path):
         if key in ("images", "annotations"):
@@ -70,7 +70,7 @@ def _key(id: Any) -> str:
     return str(id).removesuffix(".0")
 
 
-def _classes(files: list[_File]) -> dict[str, int]:
+def _classes(files: list[_CocoFile]) -> dict[str, int]:
     """Each name with its first id, unless another name has that. Ids that start at 0 move up by one."""
     shift = int(any("0" in file.names for file in files))
     ids: dict[int, str] = {}
@@ -87,7 +87,7 @@ def _classes(files: list[_File]) -> dict[str, int]:
     return {name: id for id, name in sorted(ids.items())}
 
 
-def _samples(source: Source, files: list[_File], store: sqlite3.Connection) -> Iterator[Sample]:
+def _samples(source: Source, files: list[_CocoFile], store: sqlite3.Connection) -> Iterator[Sample]:
     finder = PhotoFinder(source)
     with closing(store):
         for file in files:
@@ -106,12 +106,12 @@ def _samples(source: Source, files: list[_File], store: sqlite3.Connection) -> I
                 source.skip(f"{file.path}, image {id}", "annotations name it, but 'images' does not")
 
 
-def _sample(image: Record, annotations: list[Record], file: _File, finder: PhotoFinder) -> Sample:
+def _sample(image: Record, annotations: list[Record], file: _CocoFile, finder: PhotoFinder) -> Sample:
     photo = finder.find(file.path, image["file_name"])
-    frame = Frame.read(photo)
-    stored = frame.drawn_on_stored(image.get("width"), image.get("height"))
-    instances = [_instance(record, file, frame, stored) for record in annotations]
-    sample = Sample(photo, *frame.size, instances, split=file.split)
+    header = PhotoHeader.read(photo)
+    stored = header.drawn_on_stored(image.get("width"), image.get("height"))
+    instances = [_instance(record, file, header, stored) for record in annotations]
+    sample = Sample(photo, *header.size, instances, split=file.split)
     sample.id = image["id"] if isinstance(image["id"], int) else 0
     licence, url = (
         file.licences.get(_key(image.get("license"))),
@@ -128,12 +128,12 @@ def _sample(image: Record, annotations: list[Record], file: _File, finder: Photo
     return sample
 
 
-def _instance(record: Record, file: _File, frame: Frame, stored: bool) -> Instance:
+def _instance(record: Record, file: _CocoFile, header: PhotoHeader, stored: bool) -> Instance:
     which = f"annotation {record.get('id', '')}"
     if (label := file.names.get(_key(record["category_id"]))) is None:
         raise InputError(f"{which}: there is no category {record['category_id']}")
     try:
-        mask = _mask(record.get("segmentation"), *(frame.stored_size if stored else frame.size))
+        mask = _mask(record.get("segmentation"), *(header.stored_size if stored else header.size))
         x, y, width, height = map(
             float, record.get("bbox") or (pycocotools.mask.toBbox(mask) if mask else ())
         )
@@ -143,9 +143,9 @@ def _instance(record: Record, file: _File, frame: Frame, stored: bool) -> Instan
         raise InputError(f"{which}: its bbox or segmentation is malformed: {error}") from error
     box = extent([(x, y), (x + width, y + height)])
     if stored:
-        box = frame.upright_box(box)
+        box = header.upright_box(box)
         if mask:
-            mask = encode_mask(frame.upright_pixels(pycocotools.mask.decode(mask)))
+            mask = encode_mask(header.upright_pixels(pycocotools.mask.decode(mask)))
     mask = mask and as_text(mask)
     crowd = any(int(record.get(key) or 0) for key in ("iscrowd", "ignore"))
     return Instance(label, box, crowd, mask, extra={"source_id": record["id"]} if "id" in record else {})

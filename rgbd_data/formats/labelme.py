@@ -10,7 +10,7 @@ from typing import Any
 
 from rgbd_data.errors import InputError
 from rgbd_data.formats import labelme_xml
-from rgbd_data.formats.photos import EmbeddedSample, Frame, PhotoFinder, extent
+from rgbd_data.formats.photos import EmbeddedSample, PhotoFinder, PhotoHeader, extent
 from rgbd_data.formats.source import Contents, Source, listed_classes
 from rgbd_data.formats.target import Target, copy_photo, stem, write_text
 from rgbd_data.images import open_picture
@@ -51,15 +51,15 @@ def read_file(path: Path, finder: PhotoFinder) -> Sample:
         raise InputError("not a labelme file, as it has no 'shapes'")
     sample: Sample
     if data := document.get("imageData"):
-        frame = Frame.read(path, base64.b64decode(data))
-        sample = _Embedded(path, *frame.size)
+        header = PhotoHeader.read(path, base64.b64decode(data))
+        sample = _Embedded(path, *header.size)
     else:
         photo = finder.find(path, document.get("imagePath"), path.name)
-        frame = Frame.read(photo)
-        sample = Sample(photo, *frame.size)
+        header = PhotoHeader.read(photo)
+        sample = Sample(photo, *header.size)
     sample.instances = _instances(document["shapes"], path)
-    if frame.drawn_on_stored(document.get("imageWidth"), document.get("imageHeight")) or _is_old(document):
-        frame.turn(sample.instances)
+    if header.drawn_on_stored(document.get("imageWidth"), document.get("imageHeight")) or _is_old(document):
+        header.turn(sample.instances)
     scored = any(shape.get("score") is not None for shape in document["shapes"])
     flags = document.get("flags") or {}
     if flags.get(MODEL_FLAG, scored):

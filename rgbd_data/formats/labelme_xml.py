@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import Frame, PhotoFinder, extent
+from rgbd_data.formats.photos import PhotoFinder, PhotoHeader, extent
 from rgbd_data.formats.xml_file import Element, corners, number, read_annotation, text
 from rgbd_data.sample import Box, Instance, Sample
 
@@ -14,15 +14,15 @@ def read_file(path: Path, finder: PhotoFinder) -> Sample:
         raise InputError("is Pascal VOC, not LabelMe; read it as voc")
     name = text(root, "filename")
     photo = finder.find(path, name and f"{text(root, 'folder') or '.'}/{name}", path.name)
-    frame = Frame.read(photo)
+    header = PhotoHeader.read(photo)
     instances = [
         Instance(text(item, "name"), box)
         for item in root.iterfind("object")
         if text(item, "deleted") != "1" and text(item, "name") and (box := _box(item))
     ]
-    if frame.drawn_on_stored(text(root, "imagesize/ncols"), text(root, "imagesize/nrows")):
-        frame.turn(instances)
-    return Sample(photo, *frame.size, instances)
+    if header.drawn_on_stored(text(root, "imagesize/ncols"), text(root, "imagesize/nrows")):
+        header.turn(instances)
+    return Sample(photo, *header.size, instances)
 
 
 def _box(item: Element) -> Box | None:

@@ -29,7 +29,7 @@ _ARRAYS = ("images", "depths", "labels", "instances")
 
 
 @dataclass
-class _Frame(EmbeddedSample):
+class _NyuSample(EmbeddedSample):
     index: int = 0
 
     def rgb_file(self) -> bytes:
@@ -69,7 +69,7 @@ def _samples(source: Source, path: Path, count: int, splits: dict[int, str]) -> 
             if index + 1 not in splits:
                 raise InputError("splits.mat does not list it")
             instances = _instances(_read(path, "labels", index), _read(path, "instances", index))
-            yield _Frame(
+            yield _NyuSample(
                 path, WIDTH, HEIGHT, instances, index + 1, splits[index + 1], path, "metric", _K, index=index
             )
 

@@ -51,20 +51,20 @@ def rgb_file(sample: Sample) -> bytes:
 
 
 @dataclass(frozen=True)
-class Frame:
+class PhotoHeader:
     """A photo's size as stored, and the EXIF orientation that turns it upright."""
 
     stored_size: tuple[int, int]
     orientation: int
 
     @classmethod
-    def of(cls, picture: Image.Image) -> "Frame":
+    def of(cls, picture: Image.Image) -> "PhotoHeader":
         # Pillow turns a TIFF by itself.
         tag = 1 if picture.format == "TIFF" else picture.getexif().get(ExifTags.Base.Orientation)
         return cls(picture.size, tag if isinstance(tag, int) and 1 <= tag <= 8 else 1)
 
     @classmethod
-    def read(cls, path: Path, data: bytes | None = None) -> "Frame":
+    def read(cls, path: Path, data: bytes | None = None) -> "PhotoHeader":
         with open_picture(path, data) as picture:
             return cls.of(picture)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from rgbd_data.camera import Camera, read_camera
 from rgbd_data.captures.pairing import ARRAY_SUFFIXES, pair_files
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import Frame, ScaledSample
+from rgbd_data.formats.photos import PhotoHeader, ScaledSample
 from rgbd_data.formats.source import Contents, Source, entries, text_lines
 from rgbd_data.images import PHOTO_SUFFIXES
 from rgbd_data.runtime.files import read_document
@@ -51,7 +51,7 @@ def _samples(source: Source) -> Iterator[Sample]:
                 raise InputError(
                     "no depth picture has its name or time, as depth/7.png has that of rgb/7.jpg"
                 )
-            size = Frame.read(colour).size
+            size = PhotoHeader.read(colour).size
             sample = ScaledSample(colour, *size, depth_path=depth, depth_kind="metric", labelled=[])
             sample.mm_per_unit = source.depth_scale or given.mm_per_unit or found.mm_per_unit or 1.0
             sample.split = source.split_of(colour) or "train"

@@ -12,7 +12,7 @@ import scipy.io
 from zlib_ng import zlib_ng
 
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import Frame, extent
+from rgbd_data.formats.photos import PhotoHeader, extent
 from rgbd_data.formats.source import Contents, Source, text_lines
 from rgbd_data.images import read_depth
 from rgbd_data.runtime.files import find_files, read_document
@@ -28,7 +28,7 @@ BOX_FILE = "SUNRGBDMeta2DBB_v2.mat"
 _PLACES = (".", "SUNRGBDtoolbox/traintestSUNRGBD", "SUNRGBDtoolbox/Metadata", "traintestSUNRGBD", "nyu")
 
 
-class _Frame(Sample):
+class _SunSample(Sample):
     def depth(self) -> np.ndarray:
         """The files hold millimetres with their bits turned three places to the left."""
         assert self.depth_path
@@ -116,9 +116,9 @@ def _samples(source: Source, root: Path, splits: dict[str, str], boxes: dict[str
             depth = _only_file(filled if filled.is_dir() else folder / "depth", ".png")
             fx, _, cx, _, fy, cy, *_ = map(float, " ".join(text_lines(folder / "intrinsics.txt")).split())
             named = _listed_boxes(boxes[key]) if key in boxes else _outlined_boxes(folder)
-            yield _Frame(
+            yield _SunSample(
                 photo,
-                *Frame.read(photo).size,
+                *PhotoHeader.read(photo).size,
                 _instances(named or []),
                 split=split,
                 depth_path=depth,

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import Frame, PhotoFinder, whole_pixels
+from rgbd_data.formats.photos import PhotoFinder, PhotoHeader, whole_pixels
 from rgbd_data.formats.source import Contents, Source, entries, listed_classes, split_named, text_lines
 from rgbd_data.formats.target import Target, copy_photo, stem, write_bytes, write_text
 from rgbd_data.formats.xml_file import Element, corners, read_annotation, text
@@ -50,12 +50,12 @@ def _sample(path: Path, finder: PhotoFinder) -> Sample:
     photo = finder.find(
         path, f"{path.stem}{Path(text(root, 'filename')).suffix or '.jpg'}", text(root, "filename")
     )
-    frame = Frame.read(photo)
+    header = PhotoHeader.read(photo)
     instances = [_instance(item) for item in root.iterfind("object")]
-    if frame.drawn_on_stored(text(root, "size/width"), text(root, "size/height")):
-        frame.turn(instances)
+    if header.drawn_on_stored(text(root, "size/width"), text(root, "size/height")):
+        header.turn(instances)
     credit = {"author": text(root, "owner/name").strip("?")}
-    return Sample(photo, *frame.size, instances, extra=credit if credit["author"] else {})
+    return Sample(photo, *header.size, instances, extra=credit if credit["author"] else {})
 
 
 def _instance(item: Element) -> Instance:

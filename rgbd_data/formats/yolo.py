@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import Frame, PhotoFinder, extent
+from rgbd_data.formats.photos import PhotoFinder, PhotoHeader, extent
 from rgbd_data.formats.source import Contents, Source, split_named, text_lines
 from rgbd_data.formats.target import Target, copy_photo, stem, write_text
 from rgbd_data.runtime.files import read_document
@@ -88,7 +88,7 @@ def _samples(source: Source, settings: dict[str, Any]) -> Iterator[Sample]:
     listed = {PureWindowsPath(line).stem: path.stem.lower() for path in lists for line in text_lines(path)}
 
     def sample(photo: Path, labels: Path | None) -> Sample:
-        size = Frame.read(photo).size
+        size = PhotoHeader.read(photo).size
         lines = enumerate(text_lines(labels), 1) if labels else ()
         instances = [_instance(line, number, size, settings) for number, line in lines if line]
         own = photo.parent.name if photo.parent.name in (settings.get("splits") or ()) else None

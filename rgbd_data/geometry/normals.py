@@ -10,7 +10,7 @@ CREASE_DEGREES = 35.0
 _WIDEST_CREASE_DEGREES = 70.0
 _COPLANAR_COSINE = np.cos(np.radians(0.1))
 _SAME_NORMAL_COSINE = np.cos(np.radians(2.0))
-_MOST_NEIGHBOURS = 512  # at the hub of a larger fan, a face is blended with a sample of the others
+_MAX_NEIGHBOURS = 512  # at the hub of a larger fan, a face is blended with a sample of the others
 
 
 def split_at_creases(
@@ -61,7 +61,7 @@ def _blend(
             corner = order[i]
             own = row(normals, corner // 3)
             total = along((0.0, 0.0, 0.0), own, 1e-30)
-            for j in range(begin, end, 1 + (end - begin) // _MOST_NEIGHBOURS):
+            for j in range(begin, end, 1 + (end - begin) // _MAX_NEIGHBOURS):
                 theirs = row(normals, order[j] // 3)
                 if dot(own, theirs) >= crease_cosines[corner // 3] or dot(own, own) == 0:
                     total = along(total, theirs, weights[order[j]])
@@ -69,7 +69,7 @@ def _blend(
             x, y, z = along((0.0, 0.0, 0.0), total, 1 / length) if length > 0 else (0.0, 0.0, 1.0)
 
             vertex[corner] = count
-            for known in range(max(first_vertex, count - _MOST_NEIGHBOURS), count):
+            for known in range(max(first_vertex, count - _MAX_NEIGHBOURS), count):
                 agreement = x * blended[known, 0] + y * blended[known, 1] + z * blended[known, 2]
                 if wedges[corners[known]] == wedges[corner] and agreement > _SAME_NORMAL_COSINE:
                     vertex[corner] = known

@@ -32,7 +32,7 @@ def frame_about(up: np.ndarray) -> np.ndarray:
     return np.array(((a, y * c - z * b, x), (b, z * a - x * c, y), (c, x * b - y * a, z)))
 
 
-def turn(angle: float) -> np.ndarray:
+def rotation_z(angle: float) -> np.ndarray:
     """A rotation about z."""
     c, s = math.cos(angle), math.sin(angle)
     return np.array(((c, -s, 0.0), (s, c, 0.0), (0.0, 0.0, 1.0)))

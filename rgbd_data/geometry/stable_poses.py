@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull, QhullError
 from rgbd_data.geometry.surface import Surface
 from rgbd_data.geometry.topology import cone_volumes, face_normals
 
-MOST_POSES = 256
+MAX_POSES = 256
 
 
 def stable_poses(surface: Surface) -> tuple[np.ndarray, np.ndarray]:
@@ -71,8 +71,8 @@ def _solid_angles(corners: np.ndarray) -> np.ndarray:
 
 def _thin_out(up: np.ndarray, chance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A round part has thousands of poses. Keeping only the likeliest would stand every pipe on its end."""
-    if len(up) > MOST_POSES:
-        marks = (np.arange(MOST_POSES) + 0.5) / MOST_POSES * chance.sum()
+    if len(up) > MAX_POSES:
+        marks = (np.arange(MAX_POSES) + 0.5) / MAX_POSES * chance.sum()
         kept, hits = np.unique(np.searchsorted(np.cumsum(chance), marks), return_counts=True)
         up, chance = up[kept], hits.astype(float)
     order = np.argsort(-chance, kind="stable")

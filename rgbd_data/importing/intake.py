@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import Frame, rgb_file
+from rgbd_data.formats.photos import PhotoHeader, rgb_file
 from rgbd_data.formats.source import Source
 from rgbd_data.images import encode_depth, open_picture
 from rgbd_data.runtime.devices import usable_cores
@@ -24,7 +24,7 @@ class Checked:
     """A sample that can be written."""
 
     sample: Sample
-    frame: Frame
+    header: PhotoHeader
     suffix: str | None  # of the copy; None if the photo has to be encoded anew
     photo_hash: str
     digest: bytes = b""  # of its pictures and labels
@@ -32,17 +32,17 @@ class Checked:
     def depth(self) -> np.ndarray | None:
         """The sample's own depth, upright."""
         depth = self.sample.depth()
-        if depth is None or depth.shape[::-1] == self.frame.size:
+        if depth is None or depth.shape[::-1] == self.header.size:
             return depth
-        if depth.shape[::-1] == self.frame.stored_size:
-            return np.ascontiguousarray(self.frame.upright_pixels(depth))
-        sizes = "{} x {}, but the photo is {} x {}".format(*depth.shape[::-1], *self.frame.size)
+        if depth.shape[::-1] == self.header.stored_size:
+            return np.ascontiguousarray(self.header.upright_pixels(depth))
+        sizes = "{} x {}, but the photo is {} x {}".format(*depth.shape[::-1], *self.header.size)
         raise InputError(f"its depth {self.sample.depth_path} is {sizes}; align depth to colour first")
 
     def depth_png(self) -> bytes | None:
         """The sample's own depth as a dataset's file. One that is that already is not decoded again."""
         path = self.sample.depth_path
-        if path and type(self.sample).depth is Sample.depth and self.frame.orientation == 1:
+        if path and type(self.sample).depth is Sample.depth and self.header.orientation == 1:
             data = path.read_bytes()
             if data.startswith(b"\x89PNG"):
                 return data
@@ -85,17 +85,17 @@ def clip_boxes(sample: Sample, source: Source) -> None:
 def _check(sample: Sample) -> Checked:
     data = rgb_file(sample)
     with open_picture(sample.rgb_path, data) as picture:
-        frame = Frame.of(picture)
+        header = PhotoHeader.of(picture)
         suffix = {"JPEG": ".jpg", "MPO": ".jpg", "PNG": ".png"}.get(picture.format or "")
         picture.draft("L", (1, 1))  # a JPEG is still read to its end, but at an eighth of the size
         picture.load()
-    if frame.size != (sample.width, sample.height):
+    if header.size != (sample.width, sample.height):
         raise InputError(
-            "is {} x {}, but its labels say {} x {}".format(*frame.size, sample.width, sample.height)
+            "is {} x {}, but its labels say {} x {}".format(*header.size, sample.width, sample.height)
         )
     json.dumps([sample.K, sample.extra, [instance.extra for instance in sample.instances]], allow_nan=False)
     checked = Checked(
-        sample, frame, suffix if frame.orientation == 1 else None, hashlib.sha256(data).hexdigest()
+        sample, header, suffix if header.orientation == 1 else None, hashlib.sha256(data).hexdigest()
     )
     labels = sample.id, sample.split, sample.instances, sample.K, sample.labelled, sample.extra
     digest = hashlib.sha256(f"{checked.photo_hash}{labels!r}".encode(errors="backslashreplace"))

@@ -13,7 +13,7 @@ import numpy as np
 SPARE = -1
 TOLERANCE = 0.1
 _AIM = 0.05  # exchanges stop here, to leave the choice as near to a random one as may be
-_LEAST_GAIN = 1e-3
+_MIN_GAIN = 1e-3
 
 
 def imbalance(boxes: Sequence[int] | np.ndarray) -> float:
@@ -64,7 +64,7 @@ def _exchange(items: np.ndarray, places: np.ndarray, sizes: np.ndarray) -> bool:
     if (totals[:, 0] == sizes).all() and max(imbalance(total[1:]) for total in totals) <= _AIM:
         return False
     costs = [_cost(total, size) for total, size in zip(totals, sizes, strict=True)]
-    best_gain, best = _LEAST_GAIN * (sum(costs) % 1e9) + 1e-6, None
+    best_gain, best = _MIN_GAIN * (sum(costs) % 1e9) + 1e-6, None
     padded = np.vstack([items, np.zeros_like(items[:1])])  # index -1 is "no item", for a plain move
     kinds = {place: _one_of_each_kind(items, places, place) for place in (*range(len(sizes)), SPARE)}
     for here, there in itertools.combinations(kinds, 2):

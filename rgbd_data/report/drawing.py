@@ -33,9 +33,11 @@ def draw_boxes(rgb: np.ndarray, boxes: Iterable[tuple[Box, str, int]]) -> np.nda
 def colour_depth(depth: np.ndarray, kind: DepthKind | None) -> np.ndarray:
     """Depth as RGB: red is near, blue is far, black is no reading."""
     valid = depth > 0
-    nearness = depth.astype(np.float32) if kind == "relative" else 1 / np.maximum(depth, 1, dtype=np.float32)
-    low, high = np.percentile(nearness[valid], (1, 99.9)) if valid.any() else (0, 1)
-    level = np.clip((nearness - low) / max(high - low, 1e-12), 0, 1) * 230 + 15
+    inverse_depth = (
+        depth.astype(np.float32) if kind == "relative" else 1 / np.maximum(depth, 1, dtype=np.float32)
+    )
+    low, high = np.percentile(inverse_depth[valid], (1, 99.9)) if valid.any() else (0, 1)
+    level = np.clip((inverse_depth - low) / max(high - low, 1e-12), 0, 1) * 230 + 15
     return cv2.applyColorMap(level.astype(np.uint8), cv2.COLORMAP_TURBO)[..., ::-1] * valid[..., None]
 
 

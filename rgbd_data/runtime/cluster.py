@@ -111,7 +111,7 @@ class Cluster:
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         with ray.data.DataContext.current(context):
             results = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
-                _Worker,
+                _Actor,
                 fn_constructor_args=([self._ray.put(start)],),  # in a list, Ray passes it on as a reference
                 compute=ray.data.ActorPoolStrategy(size=min(workers, len(rows))),
                 num_cpus=1,
@@ -143,7 +143,7 @@ def _installed_version() -> Callable[[], str]:
     return installed
 
 
-class _Worker:
+class _Actor:
     def __init__(self, start: list[Any]) -> None:
         self._start = start[0]
         self._work: Callable[[Any], Any] | None = None

@@ -13,7 +13,7 @@ import torch
 from rgbd_data.runtime.devices import usable_cores
 from rgbd_data.runtime.threads import R, T, in_order
 
-_MOST_THREADS = 8  # more would wait for the interpreter
+_MAX_THREADS = 8  # more would wait for the interpreter
 
 
 def core_count() -> int:
@@ -36,8 +36,8 @@ def torch_threads(workers: int, cores: int) -> Iterator[ThreadPoolExecutor]:
 
 def on_cores(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map`, in order, for a function that runs a network."""
-    with torch_threads(_MOST_THREADS, core_count()) as pool:
-        yield from in_order((pool.submit(function, item) for item in items), 2 * _MOST_THREADS)
+    with torch_threads(_MAX_THREADS, core_count()) as pool:
+        yield from in_order((pool.submit(function, item) for item in items), 2 * _MAX_THREADS)
 
 
 def on_threads(function: Callable[[T], R], items: Iterable[T], count: int) -> Iterator[R]:

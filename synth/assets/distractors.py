@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from random import Random
 
 from rgbd_data.synth.assets.materials import Material, look_alike_material, random_material
-from rgbd_data.synth.assets.parts import Piece
+from rgbd_data.synth.assets.parts import PartAsset
 from rgbd_data.synth.assets.shapes import GADGETS, LUMPS, ROUND
 
 Prop = tuple[str, tuple[float, float, float], Material]
@@ -31,15 +31,15 @@ def random_prop(rng: Random, size: float) -> Prop:
     return rng.choice(LUMPS), extents, random_material(rng, (*_PART_LIKE, "cloth", "collage"), size)
 
 
-def random_distractor(rng: Random, size: float, cast: Sequence[Piece]) -> Prop:
+def random_distractor(rng: Random, size: float, assets: Sequence[PartAsset]) -> Prop:
     """A prop or a gadget, at times in the colour of a part, so that colour alone never gives a part away."""
     if rng.random() < _GADGETS:
         extents = (size, size * rng.uniform(0.5, 0.83), size * rng.uniform(0.4, 1.1))
         shape, material = rng.choice(GADGETS), random_material(rng, (*_PART_LIKE, "label"), size)
     else:
         shape, extents, material = random_prop(rng, size)
-    if cast and rng.random() < _LOOK_ALIKES:
-        piece = rng.choice(cast)
-        colour = rng.choice(piece.colours) if piece.part.coloured else None
-        material = look_alike_material(rng, piece.part.material, colour, size)
+    if assets and rng.random() < _LOOK_ALIKES:
+        asset = rng.choice(assets)
+        colour = rng.choice(asset.colours) if asset.part.coloured else None
+        material = look_alike_material(rng, asset.part.material, colour, size)
     return shape, extents, material

@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from rgbd_data.geometry.rotations import frame_about, turn
+from rgbd_data.geometry.rotations import frame_about, rotation_z
 from rgbd_data.synth.cad.colours import texture_colours
 from rgbd_data.synth.cad.part import Part
 
@@ -17,7 +17,7 @@ _UPRIGHT_COSINE = math.cos(math.radians(10))
 
 
 @dataclass(frozen=True)
-class Rest:
+class StablePose:
     """A resting pose. Its frame has z up, and its origin under the middle of the body's footprint."""
 
     rotation: np.ndarray  # (3, 3), from the body's frame
@@ -31,7 +31,7 @@ class Rest:
 
 
 @dataclass(frozen=True)
-class Piece:
+class PartAsset:
     part: Part
     shape: int  # in the library
     texture: int | None  # in the library; None for bare CAD
@@ -42,7 +42,7 @@ class Piece:
         return 2 * float(np.linalg.norm(self.part.levels[0].vertices, axis=1).max())
 
     @cached_property
-    def rests(self) -> list[Rest]:
+    def rests(self) -> list[StablePose]:
         return [self._rest(up) for up in self.part.rest_up]
 
     @cached_property
@@ -72,10 +72,10 @@ class Piece:
         faces = rng.choice(len(area), _SURFACE_POINTS, p=area / area.sum())
         return np.einsum("nk,nkc->nc", rng.dirichlet((1, 1, 1), _SURFACE_POINTS), corners[faces])
 
-    def _rest(self, up: np.ndarray) -> Rest:
+    def _rest(self, up: np.ndarray) -> StablePose:
         upright = frame_about(up).T
         outline = self.part.levels[-1].vertices @ upright[:2].T
-        rotation = turn(-math.radians(cv2.minAreaRect(outline.astype(np.float32))[2])) @ upright
+        rotation = rotation_z(-math.radians(cv2.minAreaRect(outline.astype(np.float32))[2])) @ upright
         vertices = rotation @ self.part.levels[0].vertices.T
         low, high = vertices.min(axis=1), vertices.max(axis=1)
-        return Rest(rotation, -np.append((low + high)[:2] / 2, low[2]), high - low)
+        return StablePose(rotation, -np.append((low + high)[:2] / 2, low[2]), high - low)

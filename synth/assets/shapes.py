@@ -40,8 +40,8 @@ def build_shapes() -> list[list[Mesh]]:
         for profile in _PROFILES.values()
     ]
     lumps = [[_lump(seed)] for seed in range(len(LUMPS))]
-    stock = [levels[-1] for levels in (*blocks, *blocks, *turned, *lumps[:2])]
-    return [*blocks, *turned, *lumps, *([_gadget(seed, stock)] for seed in range(len(GADGETS)))]
+    primitives = [levels[-1] for levels in (*blocks, *blocks, *turned, *lumps[:2])]
+    return [*blocks, *turned, *lumps, *([_gadget(seed, primitives)] for seed in range(len(GADGETS)))]
 
 
 def _lathe(profile: Profile, sides: int) -> tuple[np.ndarray, np.ndarray]:
@@ -62,13 +62,13 @@ def _lump(seed: int) -> Mesh:
     return _mesh(vertices * (1 + 0.1 * swell), faces)
 
 
-def _gadget(seed: int, stock: list[Mesh]) -> Mesh:
+def _gadget(seed: int, primitives: list[Mesh]) -> Mesh:
     """A body with knobs, bars and plates stuck in it, as intricate as a part. Some of them are dark."""
     rng = np.random.default_rng(seed)
     vertices: list[np.ndarray] = []
     normals, colours, faces = [], [], []
     for piece in range(rng.integers(3, 10)):
-        mesh = stock[rng.integers(len(stock))]
+        mesh = primitives[rng.integers(len(primitives))]
         sides = rng.uniform(0.08, 0.75, 3) if piece else rng.uniform(0.35, 0.8, 3)
         axes = np.roll(np.eye(3), rng.integers(3), 0)
         if rng.random() < 0.3:

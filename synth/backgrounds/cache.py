@@ -18,7 +18,7 @@ from rgbd_data.captures.pairing import pair_pictures
 from rgbd_data.depth import DepthEstimator
 from rgbd_data.depth.estimator import batches_at_once, locate_model
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import Frame
+from rgbd_data.formats.photos import PhotoHeader
 from rgbd_data.images import RELATIVE_RANGE, encode_jpeg, read_depth, read_rgb
 from rgbd_data.runtime.devices import torch_device
 from rgbd_data.runtime.files import cache_folder, file_hash, replacing
@@ -31,7 +31,7 @@ _VERSION = 4
 _OVERSIZE = 1.5  # a stored picture covers the output this many times, which leaves room to crop
 
 
-class Picture(NamedTuple):
+class BackgroundImage(NamedTuple):
     rgb: np.ndarray
     inverse_depth: np.ndarray  # float32, of any scale; 0 where unknown
     support: np.ndarray  # int8: the row of `planes`, or -1
@@ -39,7 +39,7 @@ class Picture(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Prepared:
+class CachedBackground:
     source: Path
     path: Path  # in the cache
     metric: bool
@@ -52,15 +52,19 @@ class Prepared:
         with safetensors.safe_open(self.path, "numpy") as stored:
             return stored.get_tensor("planes").size > 0
 
-    def load(self) -> Picture:
+    def load(self) -> BackgroundImage:
         stored = safetensors.numpy.load_file(self.path)
         rgb = cv2.imdecode(stored["rgb"], cv2.IMREAD_COLOR_RGB)
         assert rgb is not None
         support = np.frombuffer(zlib_ng.decompress(stored["support"].data), np.int8).reshape(rgb.shape[:2])
-        return Picture(rgb, _inverse(_resized(stored["depth"], rgb), self.metric), support, stored["planes"])
+        return BackgroundImage(
+            rgb, _inverse(_resized(stored["depth"], rgb), self.metric), support, stored["planes"]
+        )
 
 
-def prepare_backgrounds(folder: Path, camera: Camera, depth_model: str, device: str) -> list[Prepared]:
+def prepare_backgrounds(
+    folder: Path, camera: Camera, depth_model: str, device: str
+) -> list[CachedBackground]:
     """Each distinct picture under `folder`, in name order."""
     pairs = pair_pictures(folder)
     photo = next((colour for colour, depth in pairs if depth is None), None)
@@ -72,12 +76,12 @@ def prepare_backgrounds(folder: Path, camera: Camera, depth_model: str, device: 
         ) from error
     weights, cache = model and model_digest(model), cache_folder("backgrounds").absolute()
 
-    def identify(pair: tuple[Path, Path | None]) -> tuple[str, Prepared, Path | None]:
+    def identify(pair: tuple[Path, Path | None]) -> tuple[str, CachedBackground, Path | None]:
         colour, depth = pair
         content = file_hash(colour)
         key = (_VERSION, camera.width, camera.height, content, file_hash(depth) if depth else weights)
         path = cache / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.safetensors"
-        return content, Prepared(colour, path, bool(depth)), depth
+        return content, CachedBackground(colour, path, bool(depth)), depth
 
     identified = threaded(identify, pairs, step=4)
     distinct = list({content: (entry, depth) for content, entry, depth in identified}.values())
@@ -96,7 +100,7 @@ def prepare_backgrounds(folder: Path, camera: Camera, depth_model: str, device: 
     return [entry for entry, _ in distinct]
 
 
-def with_supports(pictures: list[Prepared], folder: Path) -> list[Prepared]:
+def with_supports(pictures: list[CachedBackground], folder: Path) -> list[CachedBackground]:
     """Without the frames in which a part could only float."""
     usable = [picture for picture in pictures if not picture.metric or picture.has_support()]
     if not usable:
@@ -115,9 +119,9 @@ def with_supports(pictures: list[Prepared], folder: Path) -> list[Prepared]:
     return usable
 
 
-def _store_frame(entry: Prepared, depth_path: Path, camera: Camera) -> None:
+def _store_frame(entry: CachedBackground, depth_path: Path, camera: Camera) -> None:
     depth = read_depth(depth_path)
-    (width, height), (rows, columns) = Frame.read(entry.source).size, depth.shape
+    (width, height), (rows, columns) = PhotoHeader.read(entry.source).size, depth.shape
     if abs(width * rows / (height * columns) - 1) > 0.01:
         raise InputError(
             f"{depth_path}: is {columns} x {rows}, but {entry.source.name} is {width} x {height}; "
@@ -128,13 +132,13 @@ def _store_frame(entry: Prepared, depth_path: Path, camera: Camera) -> None:
     _store(entry, rgb, _resized(depth, rgb) if columns > rgb.shape[1] else depth)
 
 
-def _store_photos(entries: list[Prepared], estimate: DepthEstimator, camera: Camera) -> None:
-    rgbs = [_read_shrunk(entry.source, *Frame.read(entry.source).size, camera) for entry in entries]
+def _store_photos(entries: list[CachedBackground], estimate: DepthEstimator, camera: Camera) -> None:
+    rgbs = [_read_shrunk(entry.source, *PhotoHeader.read(entry.source).size, camera) for entry in entries]
     for entry, rgb, depth in zip(entries, rgbs, estimate(rgbs), strict=True):
         _store(entry, rgb, depth)
 
 
-def _store(entry: Prepared, rgb: np.ndarray, depth: np.ndarray) -> None:
+def _store(entry: CachedBackground, rgb: np.ndarray, depth: np.ndarray) -> None:
     """Depth is not compressed: with many backgrounds, one is read for each sample."""
     support, planes = find_supports(_inverse(_resized(depth, rgb), entry.metric))
     files = {"rgb": encode_jpeg(rgb), "support": zlib_ng.compress(support.data, 1)}

@@ -14,7 +14,7 @@ from rgbd_data.errors import InputError
 from rgbd_data.geometry.rotations import up_at
 from rgbd_data.synth.assets.lights import random_lights
 from rgbd_data.synth.backgrounds.background import Background, preview_camera
-from rgbd_data.synth.backgrounds.cache import Picture, Prepared
+from rgbd_data.synth.backgrounds.cache import BackgroundImage, CachedBackground
 from rgbd_data.synth.backgrounds.supports import plane_normals
 from rgbd_data.synth.scene import BODY, Backdrop
 from rgbd_data.synth.settings import Range
@@ -27,14 +27,14 @@ _SCOUT_PX = 32
 
 class CapturedBackgrounds:
     def __init__(
-        self, pictures: Sequence[Prepared], camera: Camera, elevation: Range | None, resting: bool
+        self, pictures: Sequence[CachedBackground], camera: Camera, elevation: Range | None, resting: bool
     ) -> None:
         self._pictures, self._camera, self._elevation, self._resting = pictures, camera, elevation, resting
         self._preview, self._scout = preview_camera(camera), camera.resized(_SCOUT_PX, _SCOUT_PX)
         self._to_output = {c: camera.K @ np.linalg.inv(c.K) for c in (camera, self._preview, self._scout)}
         kept = int(_KEPT_PIXELS / (2 * camera.width * camera.height)) + 1
         # Among many more pictures than that, one would seldom be drawn again while it is kept.
-        self._load = functools.lru_cache(kept if len(pictures) < 2 * kept else 1)(Prepared.load)
+        self._load = functools.lru_cache(kept if len(pictures) < 2 * kept else 1)(CachedBackground.load)
 
     def draw(self, rng: Random) -> Background:
         for attempt in range(_TRIES):
@@ -56,7 +56,7 @@ class CapturedBackgrounds:
             f"--elevation {low:g}:{high:g}: too few of the backgrounds are seen from that angle; widen it"
         )
 
-    def _crop(self, rng: Random, picture: Picture) -> np.ndarray:
+    def _crop(self, rng: Random, picture: BackgroundImage) -> np.ndarray:
         """(3, 3), from an output pixel to a pixel of the picture."""
         size = np.array((self._camera.width, self._camera.height)) - 1.0
         room = np.array(picture.support.shape[::-1]) - 1.0
@@ -70,13 +70,13 @@ class CapturedBackgrounds:
         middle = np.clip(room * (rng.uniform(0.15, 0.85), rng.uniform(0.15, 0.85)), reach, room - reach)
         return np.vstack([np.column_stack([linear, middle - linear @ size / 2]), (0, 0, 1)])
 
-    def _up(self, picture: Picture, to_source: np.ndarray) -> np.ndarray:
+    def _up(self, picture: BackgroundImage, to_source: np.ndarray) -> np.ndarray:
         if not len(picture.planes):
             return up_at(math.radians(np.mean(self._elevation or 30)))
         return plane_normals(picture.planes[0] @ to_source, self._camera)[0]
 
     def _cut(
-        self, rng: Random, picture: Picture, to_source: np.ndarray, up: np.ndarray, metric: bool
+        self, rng: Random, picture: BackgroundImage, to_source: np.ndarray, up: np.ndarray, metric: bool
     ) -> Background:
         tint = _tint(rng)
         rgb = self._colour(picture, to_source, self._preview, tint)
@@ -107,7 +107,7 @@ class CapturedBackgrounds:
         )
 
     def _geometry(
-        self, picture: Picture, to_source: np.ndarray, camera: Camera
+        self, picture: BackgroundImage, to_source: np.ndarray, camera: Camera
     ) -> tuple[np.ndarray, np.ndarray]:
         matrix = to_source @ self._to_output[camera]
         return _resample(
@@ -115,7 +115,7 @@ class CapturedBackgrounds:
         )
 
     def _colour(
-        self, picture: Picture, to_source: np.ndarray, camera: Camera, tint: np.ndarray
+        self, picture: BackgroundImage, to_source: np.ndarray, camera: Camera, tint: np.ndarray
     ) -> np.ndarray:
         matrix, flags = (to_source @ self._to_output[camera])[:2], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         size = camera.width, camera.height

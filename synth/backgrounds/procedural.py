@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from rgbd_data.camera import Camera
-from rgbd_data.geometry.rotations import turn, up_at
+from rgbd_data.geometry.rotations import rotation_z, up_at
 from rgbd_data.synth.assets.library import Library
 from rgbd_data.synth.assets.lights import random_lights
 from rgbd_data.synth.backgrounds.background import Background, preview_camera
@@ -54,7 +54,7 @@ class ProceduralBackgrounds:
         rows: dict[float, int] = {}
         plane_of = np.array([-1 if math.isnan(z) else rows.setdefault(z, len(rows)) for z in layout.levels])
         planes = np.array([(*up, -up[2] - z / self._distance) for z in rows])
-        support = _tops(preview.owner, preview.inverse_depth, self._rays, plane_of, planes)
+        support = _tops(preview.instance_id, preview.inverse_depth, self._rays, plane_of, planes)
         return Background(
             self._renderer.camera, preview.rgb, preview.inverse_depth, support, planes, up, lights, scenery
         )
@@ -63,7 +63,7 @@ class ProceduralBackgrounds:
         """The rotation from the layout to the camera."""
         up, right = up_at(math.radians(rng.uniform(*self._elevation))), (1, 0, 0)
         level = np.column_stack([right, (0, up[2], -up[1]), up])
-        return turn(rng.gauss(0, 0.08)) @ level @ turn(rng.uniform(-0.8, 0.8))
+        return rotation_z(rng.gauss(0, 0.08)) @ level @ rotation_z(rng.uniform(-0.8, 0.8))
 
     def _bodies(self, layout: Layout, to_camera: np.ndarray) -> np.ndarray:
         rows = np.array(layout.bodies, _ROW)
@@ -71,19 +71,23 @@ class ProceduralBackgrounds:
         bodies["shape"], bodies["scale"] = rows["shape"], rows["size"]
         bodies["casts_shadow"], bodies["material"] = rows["shadow"], rows["material"]
         bodies["position"] = rows["centre"] @ to_camera.T + _AHEAD * self._distance
-        bodies["rotation"] = to_camera @ np.array([turn(angle) for angle in rows["angle"].tolist()])
+        bodies["rotation"] = to_camera @ np.array([rotation_z(angle) for angle in rows["angle"].tolist()])
         return bodies
 
 
 @numba.njit(cache=True)
 def _tops(
-    owner: np.ndarray, inverse_depth: np.ndarray, rays: np.ndarray, plane_of: np.ndarray, planes: np.ndarray
+    instance_id: np.ndarray,
+    inverse_depth: np.ndarray,
+    rays: np.ndarray,
+    plane_of: np.ndarray,
+    planes: np.ndarray,
 ) -> np.ndarray:
     """The plane of each pixel that shows the top of a support, and not its side."""
-    support = np.full(owner.shape, -1, np.int16)
-    for y in range(owner.shape[0]):
-        for x in range(owner.shape[1]):
-            k = plane_of[owner[y, x]] if owner[y, x] >= 0 else -1
+    support = np.full(instance_id.shape, -1, np.int16)
+    for y in range(instance_id.shape[0]):
+        for x in range(instance_id.shape[1]):
+            k = plane_of[instance_id[y, x]] if instance_id[y, x] >= 0 else -1
             if k >= 0:
                 slope = planes[k, 0] * rays[y, x, 0] + planes[k, 1] * rays[y, x, 1] + planes[k, 2]
                 if abs(slope / inverse_depth[y, x] + planes[k, 3]) < 5e-4:

@@ -8,7 +8,7 @@ import math
 import numba
 import numpy as np
 
-from rgbd_data.synth.assets.parts import Rest
+from rgbd_data.synth.assets.parts import StablePose
 from rgbd_data.synth.backgrounds.background import Background
 from rgbd_data.synth.projector import Stance
 from rgbd_data.synth.settings import Range
@@ -31,7 +31,7 @@ class Settler:
         self._boxes = np.empty((capacity + 1, 6, 3))  # the three axes, base, extents and body's origin
         self._placed = 0
 
-    def settle(self, stance: Stance, rest: Rest, steps: int = _SEARCH_STEPS) -> Stance | None:
+    def settle(self, stance: Stance, rest: StablePose, steps: int = _SEARCH_STEPS) -> Stance | None:
         """The stance laid level on a support, or None where there is no room within `steps` tries."""
         background = self._background
         box = self._boxes[self._placed]
@@ -48,7 +48,7 @@ class Settler:
 
 def footing(background: Background, stance: Stance, box_mm: np.ndarray) -> Stance | None:
     """The stance laid level just where its ray meets the background, if all its footprint is on a support."""
-    flat = Rest(np.eye(3), np.zeros(3), box_mm * (1, 1, 0))
+    flat = StablePose(np.eye(3), np.zeros(3), box_mm * (1, 1, 0))
     return Settler(background, 0, (0, 1), (0, 1), (0, math.inf)).settle(stance, flat, steps=1)
 
 

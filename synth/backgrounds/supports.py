@@ -17,7 +17,7 @@ _WORKING_PX = 160
 _USUAL_FIELD_OF_VIEW = 60
 _TOLERANCE = 0.011  # of the median inverse depth
 _SMALLEST_SHARE = 0.015  # of the picture
-_MOST_PLANES = 8
+_MAX_PLANES = 8
 _GUESSES = 60
 _PARALLEL = math.cos(math.radians(12))
 _ALIKE = math.cos(math.radians(30))
@@ -72,7 +72,7 @@ def _planes(
 
     rng, free = np.random.default_rng(0), np.flatnonzero(values > 0)
     found: list[tuple[np.ndarray, np.ndarray]] = []
-    while len(found) < _MOST_PLANES and len(free) > max(_SMALLEST_SHARE * w.size, 3):
+    while len(found) < _MAX_PLANES and len(free) > max(_SMALLEST_SHARE * w.size, 3):
         guesses = local[rng.choice(free, _GUESSES)]
         plane = guesses[fits(guesses, free[::4].copy()).sum(axis=1).argmax()]
         for _ in range(4):

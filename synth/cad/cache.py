@@ -14,7 +14,7 @@ import numpy as np
 
 from rgbd_data.geometry.mesh import Mesh
 from rgbd_data.runtime.files import cache_folder, file_hash, replacing
-from rgbd_data.synth.cad.file import Source, text_hash
+from rgbd_data.synth.cad.file import CadFile, text_hash
 from rgbd_data.synth.cad.part import Part
 
 VERSION = 10  # raise it with any change to what a file loads as
@@ -23,10 +23,10 @@ _PART_ARRAYS = ("centre_mm", "extents_mm", "rest_up", "rest_probability")
 _PART_FACTS = ("to_mm", "unit_source", "coloured", "material")
 
 
-class Entry:
+class CacheEntry:
     """One source's place in the cache."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: CadFile) -> None:
         self.source = source
         self.folder = cache_folder("parts")
         kind = (source.path.suffix.lower(), source.is_bop)

@@ -1,4 +1,4 @@
-"""A model's pieces, each with its own material, as one mesh with one texture."""
+"""A model's submeshes, each with its own material, as one mesh with one texture."""
 
 import math
 from dataclasses import dataclass
@@ -7,25 +7,25 @@ import cv2
 import numpy as np
 
 TEXTURE_SIDE = 1024
-_UNPAINTED = (180, 180, 180)  # for a piece with no colour, in a model whose other pieces have one
+_UNPAINTED = (180, 180, 180)  # for a submesh with no colour, in a model whose other submeshes have one
 # What SolidWorks (also misread as linear), Onshape and OpenSCAD give a part that nobody coloured.
 _PROGRAM_DEFAULTS = np.array([(202, 209, 238), (230, 234, 247), (157, 207, 237), (249, 215, 44)])
 _DARKEST_DEFAULT_GREY = 100
 
 
 @dataclass(frozen=True)
-class Piece:
+class Submesh:
     """Triangles that share a material, in the file's units and frame."""
 
     vertices: np.ndarray  # (V, 3) float64
     faces: np.ndarray  # (F, 3)
     colours: np.ndarray | None = None  # (V, 3) or (3,) uint8 sRGB
     uv: np.ndarray | None = None  # (V, 2), from the top left; given with `texture`
-    texture: np.ndarray | None = None  # (H, W, 3) uint8 sRGB; pieces that share one hold the same object
+    texture: np.ndarray | None = None  # (H, W, 3) uint8 sRGB; submeshes that share one hold the same object
 
 
 @dataclass(frozen=True)
-class Look:
+class ColouredMesh:
     vertices: np.ndarray
     faces: np.ndarray
     colours: np.ndarray | None = None
@@ -37,22 +37,24 @@ class Look:
         return self.colours is not None
 
 
-def merge_pieces(pieces: list[Piece], paint: tuple[int, ...] | None, incomplete: bool) -> Look:
-    """Join the pieces. `paint` replaces their look; `incomplete` says that a material file is missing."""
-    starts = np.cumsum([0, *(len(piece.vertices) for piece in pieces)])
-    vertices = np.concatenate([piece.vertices for piece in pieces])
-    faces = np.concatenate([piece.faces + start for piece, start in zip(pieces, starts, strict=False)])
+def merge_submeshes(
+    submeshes: list[Submesh], paint: tuple[int, ...] | None, incomplete: bool
+) -> ColouredMesh:
+    """Join the submeshes. `paint` replaces their look; `incomplete` says that a material file is missing."""
+    starts = np.cumsum([0, *(len(submesh.vertices) for submesh in submeshes)])
+    vertices = np.concatenate([submesh.vertices for submesh in submeshes])
+    faces = np.concatenate([submesh.faces + start for submesh, start in zip(submeshes, starts, strict=False)])
     if paint:
-        return Look(vertices, faces, np.full(vertices.shape, paint, np.uint8))
-    colours = np.concatenate([_vertex_colours(piece) for piece in pieces])
-    if any(piece.texture is not None for piece in pieces):
-        return Look(vertices, faces, colours, *_one_texture(pieces))
+        return ColouredMesh(vertices, faces, np.full(vertices.shape, paint, np.uint8))
+    colours = np.concatenate([_vertex_colours(submesh) for submesh in submeshes])
+    if any(submesh.texture is not None for submesh in submeshes):
+        return ColouredMesh(vertices, faces, colours, *_one_texture(submeshes))
     palette = colours[faces.ravel()]
-    if _is_default(palette).all() and not _has_shades(pieces):
-        return Look(vertices, faces)
+    if _is_default(palette).all() and not _has_shades(submeshes):
+        return ColouredMesh(vertices, faces)
     if incomplete and (palette == palette[0]).all():
-        return Look(vertices, faces)
-    return Look(vertices, faces, colours)
+        return ColouredMesh(vertices, faces)
+    return ColouredMesh(vertices, faces, colours)
 
 
 def texture_colours(colours: np.ndarray, uv: np.ndarray, texture: np.ndarray | None) -> np.ndarray:
@@ -64,14 +66,14 @@ def texture_colours(colours: np.ndarray, uv: np.ndarray, texture: np.ndarray | N
     return (colours.astype(np.uint16) * texture[row, column] // 255).astype(np.uint8)
 
 
-def _vertex_colours(piece: Piece) -> np.ndarray:
-    plain = _UNPAINTED if piece.texture is None else (255, 255, 255)
-    return np.full(piece.vertices.shape, plain if piece.colours is None else piece.colours, np.uint8)
+def _vertex_colours(submesh: Submesh) -> np.ndarray:
+    plain = _UNPAINTED if submesh.texture is None else (255, 255, 255)
+    return np.full(submesh.vertices.shape, plain if submesh.colours is None else submesh.colours, np.uint8)
 
 
-def _has_shades(pieces: list[Piece]) -> bool:
+def _has_shades(submeshes: list[Submesh]) -> bool:
     """Whether the file gives more than one colour, which no program does by default."""
-    given = [piece.colours.reshape(-1, 3) for piece in pieces if piece.colours is not None]
+    given = [submesh.colours.reshape(-1, 3) for submesh in submeshes if submesh.colours is not None]
     return any((colours != given[0][0]).any() for colours in given)
 
 
@@ -83,11 +85,11 @@ def _is_default(colours: np.ndarray) -> np.ndarray:
     return default
 
 
-def _one_texture(pieces: list[Piece]) -> tuple[np.ndarray, np.ndarray]:
+def _one_texture(submeshes: list[Submesh]) -> tuple[np.ndarray, np.ndarray]:
     """Texture coordinates for all vertices, and the texture or atlas that they point into."""
-    textures = {id(piece.texture): piece.texture for piece in pieces if piece.texture is not None}
-    owner = np.concatenate([np.full(len(piece.vertices), id(piece.texture)) for piece in pieces])
-    uv = np.concatenate([np.zeros((len(p.vertices), 2)) if p.uv is None else p.uv for p in pieces])
+    textures = {id(submesh.texture): submesh.texture for submesh in submeshes if submesh.texture is not None}
+    owner = np.concatenate([np.full(len(submesh.vertices), id(submesh.texture)) for submesh in submeshes])
+    uv = np.concatenate([np.zeros((len(p.vertices), 2)) if p.uv is None else p.uv for p in submeshes])
     uv = np.clip(np.nan_to_num(uv), -1e4, 1e4)
     plain = owner == id(None)
     if len(textures) == 1 and not plain.any():
@@ -95,7 +97,7 @@ def _one_texture(pieces: list[Piece]) -> tuple[np.ndarray, np.ndarray]:
         size = [min(TEXTURE_SIDE, 2 ** math.ceil(math.log2(side))) for side in texture.shape[1::-1]]
         return uv, cv2.resize(texture, size, interpolation=cv2.INTER_AREA)
 
-    # A grid of cells, above a white band for the pieces that have only a colour.
+    # A grid of cells, above a white band for the submeshes that have only a colour.
     atlas = np.full((TEXTURE_SIDE, TEXTURE_SIDE, 3), 255, np.uint8)
     columns = math.ceil(math.sqrt(len(textures)))
     rows = math.ceil(len(textures) / columns)

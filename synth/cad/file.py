@@ -18,7 +18,7 @@ _MAP_OPTIONS = re.compile(r"^(-[a-z]+(\s+(on|off|[-+.\d]+)(?=\s))+\s+)+")
 
 
 @dataclass(frozen=True)
-class Source:
+class CadFile:
     folder: Path  # the CAD folder
     model: str  # the file's path from there
     settings: PartSettings

@@ -7,8 +7,8 @@ from pathlib import Path
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import find_files
 from rgbd_data.runtime.limits import MAX_CAD_BYTES, check_bytes
-from rgbd_data.synth.cad.cache import Entry
-from rgbd_data.synth.cad.file import CAD_SUFFIXES, Source
+from rgbd_data.synth.cad.cache import CacheEntry
+from rgbd_data.synth.cad.file import CAD_SUFFIXES, CadFile
 from rgbd_data.synth.cad.part import Part
 from rgbd_data.synth.cad.settings import read_settings
 from rgbd_data.synth.cad.units import unit_name
@@ -33,7 +33,7 @@ def load_parts(cad: Path | str, units: str | None = None) -> list[Part]:
     for source in sources:
         try:
             check_bytes(source.path, MAX_CAD_BYTES)
-            entry = Entry(source)
+            entry = CacheEntry(source)
         except InputError as error:
             results[source.model] = error
             continue
@@ -63,7 +63,7 @@ def load_parts(cad: Path | str, units: str | None = None) -> list[Part]:
     return parts
 
 
-def _find_sources(cad: Path, units: str | None) -> list[Source]:
+def _find_sources(cad: Path, units: str | None) -> list[CadFile]:
     if cad.is_file():
         if cad.suffix.lower() not in CAD_SUFFIXES:
             raise InputError(f"{cad}: not a format that can be read; export it as {_FORMATS}")
@@ -79,10 +79,10 @@ def _find_sources(cad: Path, units: str | None) -> list[Source]:
     if not models:
         raise InputError(f"{cad}: holds no {_FORMATS} file")
     settings = read_settings(folder, models, whole_folder=folder == cad)
-    return [Source(folder, model, settings[model], units) for model in models]
+    return [CadFile(folder, model, settings[model], units) for model in models]
 
 
-def _prepare_all(entries: list[Entry]) -> dict[str, Loaded | InputError]:
+def _prepare_all(entries: list[CacheEntry]) -> dict[str, Loaded | InputError]:
     """Threads suffice: the time goes into compiled code that releases the interpreter's lock."""
     from tqdm import tqdm
 

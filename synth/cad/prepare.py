@@ -10,23 +10,23 @@ from rgbd_data.geometry.simplification.levels import build_levels
 from rgbd_data.geometry.stable_poses import stable_poses
 from rgbd_data.geometry.surface import Surface, clean_surface
 from rgbd_data.runtime.files import replacing
-from rgbd_data.synth.cad.cache import Entry
-from rgbd_data.synth.cad.colours import merge_pieces, texture_colours
-from rgbd_data.synth.cad.file import Source
+from rgbd_data.synth.cad.cache import CacheEntry
+from rgbd_data.synth.cad.colours import merge_submeshes, texture_colours
+from rgbd_data.synth.cad.file import CadFile
 from rgbd_data.synth.cad.part import Part
-from rgbd_data.synth.cad.read import read_model
+from rgbd_data.synth.cad.read import parse_file
 from rgbd_data.synth.cad.units import MM_PER_UNIT, describe, guess_unit
 
 _SIZE_LIMITS_MM = (1e-3, 1e7)
 
 
-def prepare_part(entry: Entry) -> tuple[Part, list[str]]:
+def prepare_part(entry: CacheEntry) -> tuple[Part, list[str]]:
     """Build a part, store it in the cache, and return it with its warnings."""
     source, settings = entry.source, entry.source.settings
-    model = read_model(source)
-    look = merge_pieces(model.pieces, settings.colour, model.incomplete)
+    model = parse_file(source)
+    merged = merge_submeshes(model.submeshes, settings.colour, model.incomplete)
     try:
-        surface = clean_surface(look.vertices, look.faces, look.colours, look.uv)
+        surface = clean_surface(merged.vertices, merged.faces, merged.colours, merged.uv)
     except ValueError as error:
         raise InputError(f"{source.path}: {error}") from error
 
@@ -52,19 +52,19 @@ def prepare_part(entry: Entry) -> tuple[Part, list[str]]:
         centre_mm=centre_mm,
         extents_mm=extents_mm,
         levels=build_levels(surface),
-        texture=look.texture,
-        coloured=look.coloured,
+        texture=merged.texture,
+        coloured=merged.coloured,
         material=settings.material,
         rest_up=rest_up,
         rest_probability=rest_probability,
         mesh_file=entry.mesh_file(digest),
     )
-    _write_ply(part.mesh_file, surface, centre_mm, look.texture)
+    _write_ply(part.mesh_file, surface, centre_mm, merged.texture)
     entry.write(part, model.warnings, model.references)
     return part, model.warnings
 
 
-def _scale(source: Source, declared_mm: float | None, longest_side: float) -> tuple[float, str]:
+def _scale(source: CadFile, declared_mm: float | None, longest_side: float) -> tuple[float, str]:
     """Millimetres per file unit, and where that came from. The first rule that applies wins."""
     settings, suffix = source.settings, source.path.suffix.lower()
     if settings.length_mm:

@@ -1,4 +1,4 @@
-"""Any CAD format as pieces. trimesh parses; this mends what it would lose without a word."""
+"""Any CAD format as submeshes. trimesh parses; this mends what it would lose without a word."""
 
 import codecs
 import io
@@ -19,8 +19,8 @@ from PIL import Image
 
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.limits import MAX_CAD_BYTES, check_faces, read_at_most
-from rgbd_data.synth.cad.colours import Piece
-from rgbd_data.synth.cad.file import Source
+from rgbd_data.synth.cad.colours import Submesh
+from rgbd_data.synth.cad.file import CadFile
 from rgbd_data.synth.cad.threemf import XML_OPTIONS, read_3mf
 
 # trimesh logs a traceback for a missing texture, which is reported here in one line.
@@ -33,10 +33,10 @@ _LINEAR_COLOUR = ("glb", "gltf", *_STEP)  # STEP arrives as glTF
 
 
 @dataclass
-class Model:
-    pieces: list[Piece] = field(default_factory=list)
+class ParsedFile:
+    submeshes: list[Submesh] = field(default_factory=list)
     declared_mm: float | None = None  # millimetres per unit, where the file says
-    references: list[tuple[str, str]] = field(default_factory=list)  # arguments of `Source.side_file`
+    references: list[tuple[str, str]] = field(default_factory=list)  # arguments of `CadFile.side_file`
     warnings: list[str] = field(default_factory=list)
     incomplete: bool = False  # a material or texture is missing
 
@@ -46,32 +46,32 @@ class Model:
             self.warnings.append(warning)
 
 
-def read_model(source: Source) -> Model:
+def parse_file(source: CadFile) -> ParsedFile:
     """The file's triangles, where `trimesh.load_scene(path).to_mesh()` puts them, and their look."""
-    model, kind = Model(), source.path.suffix.lower()[1:]
+    model, kind = ParsedFile(), source.path.suffix.lower()[1:]
     if source.path.stat().st_size == 0:
         raise InputError(f"{source.path}: the file is empty")
     side_files = _SideFiles(source, model)
     try:
         with np.errstate(all="ignore"):
             if kind == "3mf":
-                model.pieces, model.declared_mm = read_3mf(source.path)
+                model.submeshes, model.declared_mm = read_3mf(source.path)
             else:
-                model.pieces = _pieces(_load_scene(source, kind, model, side_files), kind, model)
+                model.submeshes = _submeshes(_load_scene(source, kind, model, side_files), kind, model)
     except Exception as error:  # parsers meet a damaged file with any exception at all
         cause = f"{side_files.missing[0]} is missing" if side_files.missing and kind == "gltf" else error
         raise InputError(f"{source.path}: {_explain(source, kind, cause)}") from error
-    if not model.pieces:
+    if not model.submeshes:
         raise InputError(f"{source.path}: {_explain(source, kind, 'it holds no triangles')}")
-    for piece in model.pieces:
-        if piece.faces.min() < 0 or piece.faces.max() >= len(piece.vertices):
+    for submesh in model.submeshes:
+        if submesh.faces.min() < 0 or submesh.faces.max() >= len(submesh.vertices):
             raise InputError(f"{source.path}: a face names a vertex that the file does not have")
-    if lost := sum(int((~np.isfinite(p.vertices).all(1))[p.faces].any(1).sum()) for p in model.pieces):
+    if lost := sum(int((~np.isfinite(p.vertices).all(1))[p.faces].any(1).sum()) for p in model.submeshes):
         model.warnings.append(f"left out {lost} triangles whose coordinates are not finite")
     return model
 
 
-def _explain(source: Source, kind: str, cause: object) -> str:
+def _explain(source: CadFile, kind: str, cause: object) -> str:
     with source.path.open("rb") as file:
         start = file.read(84)
     if start.startswith(b"version https://git-lfs"):
@@ -82,7 +82,7 @@ def _explain(source: Source, kind: str, cause: object) -> str:
 class _SideFiles(trimesh.resolvers.Resolver):
     """Gives trimesh the files that a model names, and notes each request."""
 
-    def __init__(self, source: Source, model: Model) -> None:
+    def __init__(self, source: CadFile, model: ParsedFile) -> None:
         self.source, self.model = source, model
         self.missing: list[str] = []
         self.library = ""  # an OBJ's MTL, from whose folder textures are named
@@ -120,7 +120,7 @@ def _as_utf8(text: bytes) -> bytes:
     return text.decode("utf-8-sig", errors="replace").encode()
 
 
-def _load_scene(source: Source, kind: str, model: Model, side_files: _SideFiles) -> trimesh.Scene:
+def _load_scene(source: CadFile, kind: str, model: ParsedFile, side_files: _SideFiles) -> trimesh.Scene:
     data = source.path.read_bytes()
     check_faces(_stated_faces(data, kind))
     data = _mend(data, kind, model)
@@ -150,7 +150,7 @@ def _stated_faces(data: bytes, kind: str) -> int:
     return data.count(b"endfacet") if kind == "stl" else data.count(b"\nf ") if kind == "obj" else 0
 
 
-def _mend(data: bytes, kind: str, model: Model) -> bytes:
+def _mend(data: bytes, kind: str, model: ParsedFile) -> bytes:
     """The file as trimesh reads it best. Raises ValueError for faults that it would pass over."""
     if kind == "dae":
         return _mend_collada(data, model)
@@ -188,7 +188,7 @@ def _check_rows(body: bytes, counts: Sequence[bytes]) -> None:
         raise ValueError(f"it is cut short, with {rows:,} of its {promised:,} rows")
 
 
-def _mend_collada(data: bytes, model: Model) -> bytes:
+def _mend_collada(data: bytes, model: ParsedFile) -> bytes:
     """Unbind broken materials, since pycollada drops the geometry that uses one. Also notes the unit."""
     root = etree.fromstring(data, etree.XMLParser(**XML_OPTIONS))
     unit = root.find("{*}asset/{*}unit")
@@ -205,10 +205,10 @@ def _mend_collada(data: bytes, model: Model) -> bytes:
     return etree.tostring(root)
 
 
-def _pieces(scene: trimesh.Scene, kind: str, model: Model) -> list[Piece]:
+def _submeshes(scene: trimesh.Scene, kind: str, model: ParsedFile) -> list[Submesh]:
     placed = (scene.geometry[scene.graph[node][1]] for node in scene.graph.nodes_geometry)
     check_faces(sum(len(getattr(mesh, "faces", ())) for mesh in placed))
-    pieces = []
+    submeshes = []
     textures: dict[object, np.ndarray | None] = {}
     for node in scene.graph.nodes_geometry:
         transform, name = scene.graph[node]
@@ -220,17 +220,19 @@ def _pieces(scene: trimesh.Scene, kind: str, model: Model) -> list[Piece]:
         if isinstance(mesh.visual, trimesh.visual.ColorVisuals) and mesh.visual.kind == "face":
             colours = np.repeat(mesh.visual.face_colors[:, :3], 3, axis=0)
             vertices, faces = vertices[faces.ravel()], np.arange(faces.size).reshape(-1, 3)
-            pieces.append(Piece(vertices, faces, colours))
+            submeshes.append(Submesh(vertices, faces, colours))
             continue
         uv, texture = _texture(mesh.visual, textures, model)
-        pieces.append(Piece(vertices, faces, _colours(mesh.visual, kind, texture is not None), uv, texture))
-    if not pieces and any(len(getattr(shape, "vertices", ())) for shape in scene.geometry.values()):
+        submeshes.append(
+            Submesh(vertices, faces, _colours(mesh.visual, kind, texture is not None), uv, texture)
+        )
+    if not submeshes and any(len(getattr(shape, "vertices", ())) for shape in scene.geometry.values()):
         raise ValueError("it holds only points or lines; mesh it first")
-    return pieces
+    return submeshes
 
 
 def _colours(visual: Any, kind: str, textured: bool) -> np.ndarray | None:
-    """sRGB bytes for the whole piece or for each vertex, or None where the file gives no colour."""
+    """sRGB bytes for the whole submesh or for each vertex, or None where the file gives no colour."""
     factors = []
     if visual.kind == "vertex":
         factors.append(visual.vertex_colors[:, :3] / 255)
@@ -252,7 +254,7 @@ def _colours(visual: Any, kind: str, textured: bool) -> np.ndarray | None:
 
 
 def _texture(
-    visual: Any, decoded: dict[object, np.ndarray | None], model: Model
+    visual: Any, decoded: dict[object, np.ndarray | None], model: ParsedFile
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """Coordinates from the top left and the picture, or two Nones. Equal pictures become one object."""
     material = getattr(visual, "material", None)

@@ -14,16 +14,16 @@ from lxml import etree
 from PIL import Image
 
 from rgbd_data.runtime.limits import MAX_CAD_BYTES, MB, check_faces
-from rgbd_data.synth.cad.colours import Piece
+from rgbd_data.synth.cad.colours import Submesh
 from rgbd_data.synth.cad.units import MM_PER_UNIT, unit_name
 
 XML_OPTIONS = {"resolve_entities": False, "no_network": True, "huge_tree": True}
 _PATH = "{http://schemas.microsoft.com/3dmanufacturing/production/2015/06}path"
-_MOST_INSTANCES = 100_000
+_MAX_INSTANCES = 100_000
 
 
-def read_3mf(path: Path) -> tuple[list[Piece], float]:
-    """The pieces of everything on the build plate, and millimetres per unit."""
+def read_3mf(path: Path) -> tuple[list[Submesh], float]:
+    """The submeshes of everything on the build plate, and millimetres per unit."""
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_CAD_BYTES:
             raise ValueError(f"it unpacks to more than {MAX_CAD_BYTES // MB:,} MB, which is the limit")
@@ -33,8 +33,8 @@ def read_3mf(path: Path) -> tuple[list[Piece], float]:
         name = next(targets, "3D/3dmodel.model")
         root = package.xml(name)
         items = root.iterfind("{*}build/{*}item")
-        pieces = [piece for item in items for piece in package.place(item, name, np.eye(4), ())]
-    return pieces, MM_PER_UNIT[unit_name(root.get("unit", "millimeter"), "its header")]
+        submeshes = [submesh for item in items for submesh in package.place(item, name, np.eye(4), ())]
+    return submeshes, MM_PER_UNIT[unit_name(root.get("unit", "millimeter"), "its header")]
 
 
 class _Package:
@@ -45,7 +45,7 @@ class _Package:
         self.members = {name.lower(): name for name in archive.namelist()}
         self.resources: dict[str, dict[str, Any]] = {}
         self.roots: dict[str, Any] = {}
-        self.meshes: dict[tuple[str, str], list[Piece]] = {}
+        self.meshes: dict[tuple[str, str], list[Submesh]] = {}
         self.instances = self.faces = self.tags = 0
 
     def read(self, name: str) -> bytes:
@@ -64,13 +64,13 @@ class _Package:
             self.resources[name] = {item.get("id"): item for item in root.iterfind("{*}resources/*")}
         return self.roots[name]
 
-    def place(self, use: Any, name: str, outer: np.ndarray, parents: tuple[object, ...]) -> Iterator[Piece]:
-        """The pieces of a build item or a component, with all nested transforms applied."""
+    def place(self, use: Any, name: str, outer: np.ndarray, parents: tuple[object, ...]) -> Iterator[Submesh]:
+        """The submeshes of a build item or a component, with all nested transforms applied."""
         name = use.get(_PATH, name)
         key = (name, use.get("objectid"))
         self.instances += 1
-        if key in parents or self.instances > _MOST_INSTANCES:
-            raise ValueError(f"an object contains itself, or there are over {_MOST_INSTANCES:,} of them")
+        if key in parents or self.instances > _MAX_INSTANCES:
+            raise ValueError(f"an object contains itself, or there are over {_MAX_INSTANCES:,} of them")
         self.xml(name)
         if (shape := self.resources[name].get(key[1])) is None:
             raise ValueError(f"object {key[1]} is used but not defined")
@@ -79,19 +79,19 @@ class _Package:
             local[:3] = np.array(use.get("transform").split(), float).reshape(4, 3).T
         transform = outer @ local
         if key not in self.meshes:
-            self.meshes[key] = list(self._pieces(shape, self.resources[name]))
-        for piece in self.meshes[key]:
-            self.faces += len(piece.faces)
+            self.meshes[key] = list(self._submeshes(shape, self.resources[name]))
+        for submesh in self.meshes[key]:
+            self.faces += len(submesh.faces)
             check_faces(self.faces)
-            faces = piece.faces[:, :: -1 if np.linalg.det(transform) < 0 else 1]
+            faces = submesh.faces[:, :: -1 if np.linalg.det(transform) < 0 else 1]
             yield replace(
-                piece, vertices=piece.vertices @ transform[:3, :3].T + transform[:3, 3], faces=faces
+                submesh, vertices=submesh.vertices @ transform[:3, :3].T + transform[:3, 3], faces=faces
             )
         for component in shape.iterfind("{*}components/{*}component"):
             yield from self.place(component, name, transform, (*parents, key))
 
-    def _pieces(self, shape: Any, resources: dict[str, Any]) -> Iterator[Piece]:
-        """One piece for each property group that the object's triangles use."""
+    def _submeshes(self, shape: Any, resources: dict[str, Any]) -> Iterator[Submesh]:
+        """One submesh for each property group that the object's triangles use."""
         points = np.array([(v.get("x"), v.get("y"), v.get("z")) for v in shape.iter("{*}vertex")], float)
         groups = defaultdict(list)
         for triangle in shape.iter("{*}triangle"):
@@ -102,20 +102,22 @@ class _Package:
         for group, rows in groups.items():
             corners, properties = np.array(rows, np.int64).reshape(-1, 2, 3).swapaxes(0, 1).reshape(2, -1)
             faces = np.arange(len(corners)).reshape(-1, 3)
-            yield self._paint(Piece(points[corners], faces), resources.get(group), properties, resources)
+            yield self._paint(Submesh(points[corners], faces), resources.get(group), properties, resources)
 
-    def _paint(self, piece: Piece, group: Any, properties: np.ndarray, resources: dict[str, Any]) -> Piece:
+    def _paint(
+        self, submesh: Submesh, group: Any, properties: np.ndarray, resources: dict[str, Any]
+    ) -> Submesh:
         kind = None if group is None else etree.QName(group).localname
         if kind in ("basematerials", "colorgroup"):
             codes = [item.get("displaycolor") or item.get("color") for item in group.iterfind("*")]
             palette = np.array([list(bytes.fromhex(code[1:7])) for code in codes], np.uint8)
-            return replace(piece, colours=palette[properties])
+            return replace(submesh, colours=palette[properties])
         if kind == "texture2dgroup":
             uv = np.array([(item.get("u"), item.get("v")) for item in group.iterfind("*")], float)
             picture = Image.open(
                 io.BytesIO(self.read(resources[group.get("texid")].get("path"))), formats=("PNG", "JPEG")
             )
             return replace(
-                piece, uv=uv[properties] * (1, -1) + (0, 1), texture=np.array(picture.convert("RGB"))
+                submesh, uv=uv[properties] * (1, -1) + (0, 1), texture=np.array(picture.convert("RGB"))
             )
-        return piece
+        return submesh

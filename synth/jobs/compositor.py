@@ -6,15 +6,15 @@ from pathlib import Path
 import torch
 
 from rgbd_data.errors import InputError
-from rgbd_data.synth.assets.build import take_stock
+from rgbd_data.synth.assets.build import build_assets
 from rgbd_data.synth.cad import load_parts
 from rgbd_data.synth.job import prepare_job
 from rgbd_data.synth.pipeline import background_sources
 from rgbd_data.synth.settings import Settings
 from rgbd_data.synth.stgan.compositor import Compositor
-from rgbd_data.synth.stgan.examples import Examples, Scenes
+from rgbd_data.synth.stgan.examples import ExamplePool, SceneStream
 from rgbd_data.synth.stgan.networks import Critic, WarpGenerator
-from rgbd_data.synth.stgan.scoring import Score, score
+from rgbd_data.synth.stgan.scoring import PlacementScore, score
 from rgbd_data.synth.stgan.training import (
     pretrain,
     train_adversarially,
@@ -35,7 +35,7 @@ def train_compositor(
     adversarial_steps: int = 1500,
     test_scenes: int = 1000,
     seed: int = 0,
-) -> dict[str, Score]:
+) -> dict[str, PlacementScore]:
     """Write weights for `synth --compositor`. The step counts are for each stage.
 
     Returns the scores before training, after regression and after adversarial training, on scenes that
@@ -49,15 +49,15 @@ def train_compositor(
     out.parent.mkdir(parents=True, exist_ok=True)
     settings = Settings.of(backgrounds=backgrounds, units=units, placement="surface")
     job = prepare_job(load_parts(Path(cad), units), settings, "cpu")
-    library, pieces = take_stock(job.parts)
-    unseen = pieces[_HOLD_OUT_EVERY - 1 :: _HOLD_OUT_EVERY]
-    seen = [piece for number, piece in enumerate(pieces, 1) if number % _HOLD_OUT_EVERY]
+    library, assets = build_assets(job.parts)
+    unseen = assets[_HOLD_OUT_EVERY - 1 :: _HOLD_OUT_EVERY]
+    seen = [asset for number, asset in enumerate(assets, 1) if number % _HOLD_OUT_EVERY]
     sources = background_sources(job, library)
-    examples = Examples(Scenes(job.camera, seen, sources["train"], f"train {seed}"), seed)
+    examples = ExamplePool(SceneStream(job.camera, seen, sources["train"], f"train {seed}"), seed)
 
-    def test(compositor: Compositor | None) -> Score:
+    def test(compositor: Compositor | None) -> PlacementScore:
         return score(
-            compositor, Scenes(job.camera, unseen or seen, sources["val"], f"test {seed}"), test_scenes
+            compositor, SceneStream(job.camera, unseen or seen, sources["val"], f"test {seed}"), test_scenes
         )
 
     with torch.random.fork_rng(devices=[]):

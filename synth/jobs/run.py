@@ -20,7 +20,7 @@ from rgbd_data.runtime.cluster import Cluster, connected
 from rgbd_data.runtime.devices import gpu_memory, usable_cores
 from rgbd_data.synth.cad import Part, load_parts
 from rgbd_data.synth.job import Job, prepare_job
-from rgbd_data.synth.jobs.workers import Order, make_samples, make_samples_on, usual_workers
+from rgbd_data.synth.jobs.workers import WorkOrder, default_workers, make_samples, make_samples_on
 from rgbd_data.synth.pipeline import SPLITS
 from rgbd_data.synth.settings import Settings
 
@@ -91,14 +91,14 @@ def generate(
 
 
 def _fill(writer: DatasetWriter, job: Job, n: int, workers: int | None, cluster: Cluster | None) -> None:
-    order = Order(range(writer.count, n), writer.root, writer.entry)
+    order = WorkOrder(range(writer.count, n), writer.root, writer.entry)
     if cluster:
         gpu_bytes = partial(cluster.on_a_gpu, gpu_memory)
-        workers = min(workers or usual_workers(job, cluster.cores, cluster.gpus, gpu_bytes), cluster.cores)
+        workers = min(workers or default_workers(job, cluster.cores, cluster.gpus, gpu_bytes), cluster.cores)
         place, blocks = f"the cluster's {job.device}", make_samples_on(cluster, job, order, workers)
     else:
         jobs = job.on_each_gpu()
-        workers = workers or usual_workers(job, usable_cores(), len(jobs), gpu_memory)
+        workers = workers or default_workers(job, usable_cores(), len(jobs), gpu_memory)
         place, blocks = (
             ", ".join(dict.fromkeys(each.device for each in jobs)),
             make_samples(jobs, order, workers),

@@ -9,7 +9,7 @@ import torch
 
 from rgbd_data.synth.cad import load_parts
 from rgbd_data.synth.job import prepare_job
-from rgbd_data.synth.pipeline import Generator, block_size, split_of
+from rgbd_data.synth.pipeline import SampleGenerator, block_size, split_of
 from rgbd_data.synth.settings import Settings
 from rgbd_data.tensors import Item, as_item
 
@@ -29,7 +29,7 @@ class SampleStream(torch.utils.data.IterableDataset[Item]):
     def __iter__(self) -> Iterator[Item]:
         worker = torch.utils.data.get_worker_info()
         first, step = (worker.id, worker.num_workers) if worker else (0, 1)
-        generator, size = Generator(self._job), block_size(self._job)
+        generator, size = SampleGenerator(self._job), block_size(self._job)
         for block in itertools.count(first, step):
             for made in generator.make(range(block * size, (block + 1) * size)):
                 if split_of(made.index)[0] == "train":

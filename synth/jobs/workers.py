@@ -18,7 +18,7 @@ from typing import NamedTuple
 import cv2
 from joblib.externals.loky import ProcessPoolExecutor
 
-from rgbd_data.dataset.writer import Entry, picture_path, write_picture
+from rgbd_data.dataset.writer import EncodedSample, picture_path, write_picture
 from rgbd_data.errors import InputError
 from rgbd_data.images import encode_depth, encode_jpeg
 from rgbd_data.runtime.cluster import Cluster
@@ -26,22 +26,22 @@ from rgbd_data.runtime.devices import keep_freed_memory, usable_cores
 from rgbd_data.runtime.threads import ONE_THREAD, in_order
 from rgbd_data.sample import Sample
 from rgbd_data.synth.job import Job
-from rgbd_data.synth.pipeline import Generated, Generator, block_size, split_of
+from rgbd_data.synth.pipeline import GeneratedSample, SampleGenerator, block_size, split_of
 
 # The GPU memory to allow for a worker, and how many keep a GPU busy: with no depth model, and with one.
 _GPU_SHARES = {False: (1.5e9, 32), True: (6e9, 8)}
 _RAY_STEP = 8  # blocks in one task
 
 
-class Order(NamedTuple):
+class WorkOrder(NamedTuple):
     """Which samples to make, and for which set."""
 
     wanted: range
     out: Path
-    entry: Callable[[Sample], Entry]
+    entry: Callable[[Sample], EncodedSample]
 
 
-def usual_workers(job: Job, cores: int, gpus: int, gpu_bytes: Callable[[], int]) -> int:
+def default_workers(job: Job, cores: int, gpus: int, gpu_bytes: Callable[[], int]) -> int:
     """While one worker waits for the GPU, the others compose and encode."""
     if not job.uses_gpu:
         return cores
@@ -49,7 +49,7 @@ def usual_workers(job: Job, cores: int, gpus: int, gpu_bytes: Callable[[], int])
     return min(cores, gpus * min(max(int(gpu_bytes() / each_bytes), 1), most))
 
 
-def make_samples(jobs: Sequence[Job], order: Order, workers: int) -> abc.Generator[list[Entry]]:
+def make_samples(jobs: Sequence[Job], order: WorkOrder, workers: int) -> abc.Generator[list[EncodedSample]]:
     """The records of each block, in order, with their pictures written. Closing it stops the workers.
 
     `jobs` differ only in their device, and take the blocks in turn. loky spawns its workers, and unlike
@@ -82,7 +82,9 @@ def make_samples(jobs: Sequence[Job], order: Order, workers: int) -> abc.Generat
             pool.shutdown()
 
 
-def make_samples_on(cluster: Cluster, job: Job, order: Order, workers: int) -> abc.Generator[list[Entry]]:
+def make_samples_on(
+    cluster: Cluster, job: Job, order: WorkOrder, workers: int
+) -> abc.Generator[list[EncodedSample]]:
     """The same, by the same code, on a cluster."""
     cluster.require_shared_output(order.out)
     cluster.require_shared_input(job.files())
@@ -96,21 +98,21 @@ def _blocks(job: Job, wanted: range) -> list[range]:
 
 
 class _Worker:
-    def __init__(self, job: Job, order: Order, encoders: int) -> None:
+    def __init__(self, job: Job, order: WorkOrder, encoders: int) -> None:
         cv2.setNumThreads(1)
         keep_freed_memory()
         self._job, self._order = job, order
-        self._generator: Generator | None = None
+        self._generator: SampleGenerator | None = None
         self._map = ThreadPoolExecutor(encoders).map if encoders > 1 else map
 
-    def __call__(self, block: range) -> list[Entry]:
+    def __call__(self, block: range) -> list[EncodedSample]:
         if self._generator is None:  # built here, where its errors reach the caller
-            self._generator = Generator(self._job)
+            self._generator = SampleGenerator(self._job)
             gc.freeze()  # loky collects garbage every second, and PyTorch brings a lot to look through
         made = (each for each in self._generator.make(block) if each.index in self._order.wanted)
         return list(map(self._order.entry, self._map(self._write, made)))
 
-    def _write(self, made: Generated) -> Sample:
+    def _write(self, made: GeneratedSample) -> Sample:
         camera = self._job.camera
         rgb_path = picture_path(self._order.out, "rgb", made.index, ".jpg")
         depth_path = picture_path(self._order.out, "depth", made.index, ".png")
@@ -132,14 +134,14 @@ class _Worker:
 _worker: _Worker
 
 
-def _start(job: Job, order: Order, encoders: int, lifeline: Connection) -> None:
+def _start(job: Job, order: WorkOrder, encoders: int, lifeline: Connection) -> None:
     global _worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
     _worker = _Worker(job, order, encoders)
 
 
-def _make(block: range) -> list[Entry]:
+def _make(block: range) -> list[EncodedSample]:
     return _worker(block)
 
 

@@ -5,7 +5,7 @@ from random import Random
 
 import numpy as np
 
-from rgbd_data.synth.assets.parts import Rest
+from rgbd_data.synth.assets.parts import StablePose
 from rgbd_data.synth.backgrounds.background import Background
 from rgbd_data.synth.projector import Stance, random_point
 from rgbd_data.synth.settings import Range, Settings
@@ -20,7 +20,7 @@ class Hoverer:
         self._rng, self._background, self._settings, self._depth_mm = rng, background, settings, depth_mm
         self._spheres: list[tuple[list[float], float]] = []
 
-    def settle(self, stance: Stance, rest: Rest, steps: int = _TRIES) -> Stance | None:
+    def settle(self, stance: Stance, rest: StablePose, steps: int = _TRIES) -> Stance | None:
         """The stance moved along its ray, or to another ray where that one has no room."""
         radius, aim = rest.radius_mm, stance.base_mm
         for _ in range(steps):

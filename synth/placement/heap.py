@@ -40,21 +40,21 @@ class Heaper:
 
     def drop(self, projection: Projection) -> Stance | None:
         """Where the part comes to lie, or None if it does not fit over the support."""
-        piece, rest = projection.piece, projection.rest
+        asset, rest = projection.asset, projection.rest
         rotation = self._axes.T @ projection.stance.rotation @ rest.rotation
         for _ in range(_DROPS if len(self._spots) else 0):
             # Halfway between two spots on the floor, which gathers the parts towards its middle.
             start = self._spots[self._rng.integers(len(self._spots), size=2)].mean(axis=0)
             nudges = self._rng.standard_normal((_NUDGES, 5)) * _NUDGE_SIZES
-            nudges[:, 3:] *= 0.3 * piece.size_mm
+            nudges[:, 3:] *= 0.3 * asset.size_mm
             ground = self._heights, self._cell_mm, self._floor, self._to_pixel
-            lying, position = _tumble(piece.surface_mm, rotation, start, nudges, *ground)
+            lying, position = _tumble(asset.surface_mm, rotation, start, nudges, *ground)
             if not math.isfinite(position[2]):
                 continue
-            position[2] = max(position[2], -(piece.part.levels[0].vertices @ lying[2]).min())
+            position[2] = max(position[2], -(asset.part.levels[0].vertices @ lying[2]).min())
             centre = self._axes @ position + self._origin
             if self._depth_mm[0] <= centre[2] <= self._depth_mm[1]:
-                _pile(piece.surface_mm @ lying.T + position, self._heights, self._cell_mm)
+                _pile(asset.surface_mm @ lying.T + position, self._heights, self._cell_mm)
                 upright = self._axes @ lying @ rest.rotation.T
                 return Stance(upright, centre - upright @ rest.origin_mm)
         return None

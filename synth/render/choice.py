@@ -5,11 +5,11 @@ from typing import Protocol
 
 from rgbd_data.camera import Camera
 from rgbd_data.synth.assets.library import Library
-from rgbd_data.synth.scene import Frame, Scene
+from rgbd_data.synth.scene import Rendering, Scene
 
 
 class Renderer(Protocol):
-    def render_all(self, scenes: Sequence[Scene]) -> Iterator[Frame]:
+    def render_all(self, scenes: Sequence[Scene]) -> Iterator[Rendering]:
         """The next call may draw over these frames."""
 
 

@@ -12,15 +12,15 @@ from rgbd_data.geometry.vectors import index, shared
 from rgbd_data.synth.assets.library import Library
 from rgbd_data.synth.render.compiling import cpu_kernel
 from rgbd_data.synth.render.drawlist import PICTURE, SHADOW, draw_list, shadow_map_side
-from rgbd_data.synth.render.screen import MARGIN, on_edge, openness_at, resolve_pixel, smoothed
+from rgbd_data.synth.render.screen import MARGIN, ambient_occlusion_at, on_edge, resolve_pixel, smoothed
 from rgbd_data.synth.render.shading import (
-    Surface,
+    SurfacePoint,
     backdrop_surface,
     light_pixel,
     set_up_triangle,
     triangle_surface,
 )
-from rgbd_data.synth.scene import Backdrop, Frame, Scene
+from rgbd_data.synth.scene import Backdrop, Rendering, Scene
 from rgbd_data.synth.settings import MAX_SIDE_PX
 
 _PLANE = MAX_SIDE_PX + 16  # a constant stride shows the compiler that the planes of a row do not overlap
@@ -35,48 +35,55 @@ class CpuRenderer:
         side = 2 if draft else shadow_map_side(camera)
         self._keys = np.zeros(size, np.int64)
         self._shadow = np.zeros((side, side), np.int64)
-        self._nearness = np.zeros(np.add(size, 2 * MARGIN), np.float32)
-        self._openness = np.ones(size, np.float32)
+        self._signed_inverse_z = np.zeros(np.add(size, 2 * MARGIN), np.float32)
+        self._ambient_occlusion = np.ones(size, np.float32)
         self._packed = np.zeros(size, np.uint32)
         self._smooth = np.zeros(size, np.uint32)
         self._row = np.zeros(9 * _PLANE, np.float32)
         # `zeros` would leave the pages unmapped, and a masked vector load from such a page is very slow.
         self._void = Backdrop(np.full((*size, 3), 0, np.uint8), np.full(size, 0, np.float32))
 
-    def render_all(self, scenes: Sequence[Scene]) -> Iterator[Frame]:
+    def render_all(self, scenes: Sequence[Scene]) -> Iterator[Rendering]:
         return map(self.render, scenes)
 
-    def render(self, scene: Scene) -> Frame:
+    def render(self, scene: Scene) -> Rendering:
         positions, attributes, faces, _, _, texels, textures = self.library
-        keys, shadow, nearness, packed = self._keys, self._shadow, self._nearness, self._packed
+        keys, shadow, signed_inverse_z, packed = (
+            self._keys,
+            self._shadow,
+            self._signed_inverse_z,
+            self._packed,
+        )
         draws, view = draw_list(scene, self.camera, self.library)
         backdrop = scene.backdrop or self._void
-        owner = np.empty(keys.shape, np.int16)
+        instance_id = np.empty(keys.shape, np.int16)
         silhouettes = np.zeros((-(-scene.labelled // 32), *keys.shape), np.uint32)
 
         keys.fill(0)
         _rasterise(keys, silhouettes, scene.labelled, draws, PICTURE, positions, faces)
-        _resolve(keys, backdrop.inverse_depth, nearness, owner)
+        _resolve(keys, backdrop.inverse_depth, signed_inverse_z, instance_id)
         if not self._draft:
             shadow.fill(0)
             _rasterise(shadow, silhouettes, 0, draws, SHADOW, positions, faces)
-            _find_openness(nearness, view, self._openness)
+            _ambient_occlusion_pass(signed_inverse_z, view, self._ambient_occlusion)
         _shade(
             *(packed, keys, draws, view, positions, attributes, faces, texels, textures),
             *(
                 backdrop.rgb,
-                nearness,
+                signed_inverse_z,
                 shadow.view(np.float32).ravel(),
                 len(shadow),
-                self._openness,
+                self._ambient_occlusion,
                 self._row,
             ),
         )
         if not self._draft:
-            _smooth_edges(owner, packed, self._smooth, self._row)
+            _smooth_edges(instance_id, packed, self._smooth, self._row)
             packed = self._smooth
         rgb = cv2.cvtColor(packed.view(np.uint8).reshape(*keys.shape, 4), cv2.COLOR_RGBA2RGB)
-        return Frame(rgb, np.abs(nearness[MARGIN:-MARGIN, MARGIN:-MARGIN]), owner, silhouettes)
+        return Rendering(
+            rgb, np.abs(signed_inverse_z[MARGIN:-MARGIN, MARGIN:-MARGIN]), instance_id, silhouettes
+        )
 
 
 @cpu_kernel
@@ -111,17 +118,21 @@ def _rasterise(
 
 
 @cpu_kernel
-def _resolve(keys: np.ndarray, backdrop: np.ndarray, nearness: np.ndarray, owner: np.ndarray) -> None:
+def _resolve(
+    keys: np.ndarray, backdrop: np.ndarray, signed_inverse_z: np.ndarray, instance_id: np.ndarray
+) -> None:
     for y in range(keys.shape[0]):
         for x in range(keys.shape[1]):
-            resolve_pixel(keys, backdrop, nearness, owner, y, x)
+            resolve_pixel(keys, backdrop, signed_inverse_z, instance_id, y, x)
 
 
 @cpu_kernel
-def _find_openness(nearness: np.ndarray, views: np.ndarray, openness: np.ndarray) -> None:
-    for y in range(openness.shape[0]):
-        for x in range(openness.shape[1]):
-            openness[y, x] = openness_at(nearness, views[0], y, x)
+def _ambient_occlusion_pass(
+    signed_inverse_z: np.ndarray, views: np.ndarray, ambient_occlusion: np.ndarray
+) -> None:
+    for y in range(ambient_occlusion.shape[0]):
+        for x in range(ambient_occlusion.shape[1]):
+            ambient_occlusion[y, x] = ambient_occlusion_at(signed_inverse_z, views[0], y, x)
 
 
 @cpu_kernel
@@ -136,10 +147,10 @@ def _shade(
     texels: np.ndarray,
     textures: np.ndarray,
     backdrop: np.ndarray,
-    nearness: np.ndarray,
+    signed_inverse_z: np.ndarray,
     shadow: np.ndarray,
     side: int,
-    openness: np.ndarray,
+    ambient_occlusion: np.ndarray,
     row: np.ndarray,
 ) -> None:
     """Take a row's surfaces, one run of a triangle at a time, then light the whole row in one vector loop."""
@@ -161,26 +172,26 @@ def _shade(
             x0 = x1
         for x in range(width):
             surface = _get(row, x, 0), _get(row, x, 3), _get(row, x, 6)
-            near = nearness[index(y + MARGIN), index(x + MARGIN)]
-            packed[y, x] = light_pixel(surface, near, openness[y, x], y, x, view, shadow, side)
+            near = signed_inverse_z[index(y + MARGIN), index(x + MARGIN)]
+            packed[y, x] = light_pixel(surface, near, ambient_occlusion[y, x], y, x, view, shadow, side)
 
 
 @cpu_kernel
-def _smooth_edges(owner: np.ndarray, packed: np.ndarray, smooth: np.ndarray, row: np.ndarray) -> None:
+def _smooth_edges(instance_id: np.ndarray, packed: np.ndarray, smooth: np.ndarray, row: np.ndarray) -> None:
     height, width = packed.shape
     for y in range(height):
         for x in range(width):
             smooth[y, x] = packed[y, x]
         if 0 < y < height - 1:
             for x in range(1, width - 1):
-                row[index(x)] = on_edge(owner, packed, y, x)
+                row[index(x)] = on_edge(instance_id, packed, y, x)
             for x in range(1, width - 1):
                 if row[index(x)]:
                     smooth[index(y), index(x)] = smoothed(packed, y, x)
 
 
 @shared
-def _put(row: np.ndarray, x: int, surface: Surface) -> None:
+def _put(row: np.ndarray, x: int, surface: SurfacePoint) -> None:
     for part in range(3):
         for c in range(3):
             row[index(x + (3 * part + c) * _PLANE)] = surface[part][c]

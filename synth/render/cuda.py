@@ -13,9 +13,9 @@ from rgbd_data.geometry.raster import depth_key, edge_functions, pixel_bounds, p
 from rgbd_data.synth.assets.library import Library
 from rgbd_data.synth.render.compiling import tied_to_sources
 from rgbd_data.synth.render.drawlist import DRAW, PICTURE, SHADOW, VIEW, draw_list, shadow_map_side
-from rgbd_data.synth.render.screen import MARGIN, on_edge, openness_at, resolve_pixel, smoothed
+from rgbd_data.synth.render.screen import MARGIN, ambient_occlusion_at, on_edge, resolve_pixel, smoothed
 from rgbd_data.synth.render.shading import backdrop_surface, light_pixel, set_up_triangle, triangle_surface
-from rgbd_data.synth.scene import Frame, Scene
+from rgbd_data.synth.scene import Rendering, Scene
 
 cuda: Any = numba.cuda  # its type hints do not describe its use inside kernels
 
@@ -37,7 +37,7 @@ class CudaRenderer:
         ]
         self._kept: dict[tuple[str, Any], Any] = {}
 
-    def render_all(self, scenes: Sequence[Scene]) -> Iterator[Frame]:
+    def render_all(self, scenes: Sequence[Scene]) -> Iterator[Rendering]:
         count, height, width = shape = len(scenes), self._camera.height, self._camera.width
         side, words = shadow_map_side(self._camera), -(-max(1, *(scene.labelled for scene in scenes)) // 32)
         positions, attributes, faces, texels, textures = self._arrays
@@ -47,12 +47,14 @@ class CudaRenderer:
             self._zeros("keys", shape, np.int64),
             self._zeros("shadow", (count, side, side), np.int64),
         )
-        nearness = self._zeros("nearness", (count, height + 2 * MARGIN, width + 2 * MARGIN), np.float32)
+        signed_inverse_z = self._zeros(
+            "signed_inverse_z", (count, height + 2 * MARGIN, width + 2 * MARGIN), np.float32
+        )
         packed = self._buffer("packed", shape, np.uint32)
-        drawn = rgb, inverse_depth, owner, silhouettes = (
+        drawn = rgb, inverse_depth, instance_id, silhouettes = (
             self._buffer("rgb", (*shape, 3), np.uint8),
             self._buffer("inverse_depth", shape, np.float32),
-            self._buffer("owner", shape, np.int16),
+            self._buffer("instance_id", shape, np.int16),
             self._zeros("silhouettes", (count, words, height, width), np.uint32),
         )
 
@@ -60,17 +62,17 @@ class CudaRenderer:
         each_pixel = (self._blocks**2, count), self._threads
         _rasterise[each_body](keys, silhouettes, draws, views, PICTURE, positions, faces)
         _rasterise[each_body](shadow, silhouettes, draws, views, SHADOW, positions, faces)
-        _resolve[each_pixel](keys, backdrop_depth, nearness, inverse_depth, owner)
+        _resolve[each_pixel](keys, backdrop_depth, signed_inverse_z, inverse_depth, instance_id)
         _shade[each_pixel](
             *(packed, keys, draws, views, positions, attributes, faces, texels, textures),
-            *(backdrop_rgb, nearness, shadow.reshape(count, side * side).view(np.float32), side),
+            *(backdrop_rgb, signed_inverse_z, shadow.reshape(count, side * side).view(np.float32), side),
         )
-        _smooth_edges[each_pixel](owner, packed, rgb)
+        _smooth_edges[each_pixel](instance_id, packed, rgb)
         fetched = (
             array.copy_to_host(self._buffer(field.name, array.shape, array.dtype, cuda.pinned_array))
-            for field, array in zip(dataclasses.fields(Frame), drawn, strict=True)
+            for field, array in zip(dataclasses.fields(Rendering), drawn, strict=True)
         )
-        return map(Frame, *fetched)
+        return map(Rendering, *fetched)
 
     def _draw_lists(self, scenes: Sequence[Scene]) -> tuple[Any, Any]:
         draws = np.zeros((len(scenes), max(1, *(len(scene.bodies) for scene in scenes))), DRAW)
@@ -149,13 +151,17 @@ def _rasterise(
 
 @_kernel
 def _resolve(
-    keys: np.ndarray, backdrop: np.ndarray, nearness: np.ndarray, inverse_depth: np.ndarray, owner: np.ndarray
+    keys: np.ndarray,
+    backdrop: np.ndarray,
+    signed_inverse_z: np.ndarray,
+    inverse_depth: np.ndarray,
+    instance_id: np.ndarray,
 ) -> None:
     scene, (_, height, width) = cuda.blockIdx.y, keys.shape
     for at in range(cuda.grid(1), height * width, cuda.gridsize(1)):
         y, x = at // width, at % width
-        resolve_pixel(keys[scene], backdrop[scene], nearness[scene], owner[scene], y, x)
-        inverse_depth[scene, y, x] = abs(nearness[scene, y + MARGIN, x + MARGIN])
+        resolve_pixel(keys[scene], backdrop[scene], signed_inverse_z[scene], instance_id[scene], y, x)
+        inverse_depth[scene, y, x] = abs(signed_inverse_z[scene, y + MARGIN, x + MARGIN])
 
 
 @_kernel
@@ -170,7 +176,7 @@ def _shade(
     texels: np.ndarray,
     textures: np.ndarray,
     backdrop: np.ndarray,
-    nearness: np.ndarray,
+    signed_inverse_z: np.ndarray,
     shadow: np.ndarray,
     side: int,
 ) -> None:
@@ -185,17 +191,20 @@ def _shade(
             surface = triangle_surface(triangle, 0, texels)
         else:
             surface = backdrop_surface(backdrop[scene], y, x)
-        near, openness = nearness[scene, y + MARGIN, x + MARGIN], openness_at(nearness[scene], view, y, x)
-        packed[scene, y, x] = light_pixel(surface, near, openness, y, x, view, shadow[scene], side)
+        near, ambient_occlusion = (
+            signed_inverse_z[scene, y + MARGIN, x + MARGIN],
+            ambient_occlusion_at(signed_inverse_z[scene], view, y, x),
+        )
+        packed[scene, y, x] = light_pixel(surface, near, ambient_occlusion, y, x, view, shadow[scene], side)
 
 
 @_kernel
-def _smooth_edges(owner: np.ndarray, packed: np.ndarray, rgb: np.ndarray) -> None:
+def _smooth_edges(instance_id: np.ndarray, packed: np.ndarray, rgb: np.ndarray) -> None:
     scene, (_, height, width) = cuda.blockIdx.y, packed.shape
     for at in range(cuda.grid(1), height * width, cuda.gridsize(1)):
         y, x = at // width, at % width
         word = np.uint32(packed[scene, y, x])
-        if 0 < y < height - 1 and 0 < x < width - 1 and on_edge(owner[scene], packed[scene], y, x):
+        if 0 < y < height - 1 and 0 < x < width - 1 and on_edge(instance_id[scene], packed[scene], y, x):
             word = np.uint32(smoothed(packed[scene], y, x))
         for channel in range(3):
             rgb[scene, y, x, channel] = word >> 8 * channel & 255

@@ -46,7 +46,13 @@ def key_visibility(view: Any, shadow: np.ndarray, side: int, point: Vector) -> A
 
 @shared
 def radiance(
-    lights: Any, gloss: Vector, albedo: Vector, normal: Vector, ray: Vector, key_seen: Any, openness: Any
+    lights: Any,
+    gloss: Vector,
+    albedo: Vector,
+    normal: Vector,
+    ray: Vector,
+    key_seen: Any,
+    ambient_occlusion: Any,
 ) -> Vector:
     """Diffuse light from two lamps and the room, a highlight, and the room's reflection."""
     up, key_direction = vector(lights["up"]), vector(lights["key_direction"])
@@ -55,7 +61,8 @@ def radiance(
     fill = times(vector(lights["fill_colour"]), saturate(dot(normal, vector(lights["fill_direction"]))))
     room = mix(ground, sky, f32(0.5) + f32(0.5) * dot(normal, up))
     diffuse = multiply(
-        albedo, add(times(key, f32(0.4) + f32(0.6) * openness), times(add(fill, room), openness))
+        albedo,
+        add(times(key, f32(0.4) + f32(0.6) * ambient_occlusion), times(add(fill, room), ambient_occlusion)),
     )
 
     sight = unit(ray)
@@ -71,10 +78,10 @@ def radiance(
     grazing = f32(1) - saturate(facing)
     fresnel = reflectance * (f32(1) + f32(6) * (grazing * grazing) * (grazing * grazing))
     tint = mix((fresnel, fresnel, fresnel), times(albedo, f32(0.65)), metal)
-    specular = multiply(tint, add(highlight, times(surroundings, openness)))
+    specular = multiply(tint, add(highlight, times(surroundings, ambient_occlusion)))
 
-    offset = subtract(ray, (lights["pool"][0], lights["pool"][1], f32(1)))
-    fading = f32(1) / (f32(1) + lights["pool"][2] * dot(offset, offset))
+    offset = subtract(ray, (lights["spotlight"][0], lights["spotlight"][1], f32(1)))
+    fading = f32(1) / (f32(1) + lights["spotlight"][2] * dot(offset, offset))
     return times(add(times(diffuse, f32(1) - f32(0.7) * metal), specular), fading)
 
 

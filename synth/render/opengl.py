@@ -19,7 +19,7 @@ from rgbd_data.geometry.rotations import frame_about
 from rgbd_data.synth.assets.library import Library
 from rgbd_data.synth.render.cpu import CpuRenderer
 from rgbd_data.synth.render.drawlist import PICTURE, draw_list
-from rgbd_data.synth.scene import Frame, Scene
+from rgbd_data.synth.scene import Rendering, Scene
 
 _OPENCV_TO_OPENGL = np.diag((1.0, -1.0, -1.0, 1.0))
 _NEAR, _FAR = 0.05, 20  # times the distance of the scene's focus
@@ -44,10 +44,10 @@ class OpenGlRenderer:
                 f"--renderer pyrender: OpenGL does not start ({error}); use --renderer native"
             ) from error
 
-    def render_all(self, scenes: Sequence[Scene]) -> Iterator[Frame]:
+    def render_all(self, scenes: Sequence[Scene]) -> Iterator[Rendering]:
         return map(self.render, scenes)
 
-    def render(self, scene: Scene) -> Frame:
+    def render(self, scene: Scene) -> Rendering:
         movable = len(scene.bodies) - scene.scenery
         behind = self._scenery.render(dataclasses.replace(scene, bodies=scene.bodies[movable:], labelled=0))
         stage = self._stage(scene)
@@ -59,16 +59,16 @@ class OpenGlRenderer:
         rgb, _ = self._context.render(stage, self._pyrender.RenderFlags.SKIP_CULL_FACES)
 
         inverse_depth = np.zeros_like(behind.inverse_depth) if scene.backdrop else behind.inverse_depth
-        owner = np.full(inverse_depth.shape, -1, np.int16)
-        silhouettes = np.zeros((-(-scene.labelled // 32), *owner.shape), np.uint32)
+        instance_id = np.full(inverse_depth.shape, -1, np.int16)
+        silhouettes = np.zeros((-(-scene.labelled // 32), *instance_id.shape), np.uint32)
         for body, alone in enumerate(self._depths_alone(stage, nodes)):
             front = alone > inverse_depth
-            owner[front], inverse_depth[front] = body, alone[front]
+            instance_id[front], inverse_depth[front] = body, alone[front]
             if body < scene.labelled:
                 silhouettes[body // 32] |= (alone > 0).astype(np.uint32) << body % 32
-        shown = owner >= 0
+        shown = instance_id >= 0
         rgb = np.where(shown[..., None], rgb, behind.rgb)
-        return Frame(rgb, np.where(shown, inverse_depth, behind.inverse_depth), owner, silhouettes)
+        return Rendering(rgb, np.where(shown, inverse_depth, behind.inverse_depth), instance_id, silhouettes)
 
     def _depths_alone(self, stage: Any, nodes: list[Any]) -> Iterator[np.ndarray]:
         """Each body's inverse depth with all others hidden, sampled at the pixel centres."""

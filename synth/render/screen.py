@@ -1,6 +1,6 @@
 """Passes over the finished z-buffer: contact shadows and smooth edges.
 
-`nearness` is 1 / z with a margin of zeros, and negative where the backdrop shows.
+`signed_inverse_z` is 1 / z with a margin of zeros, and negative where the backdrop shows.
 """
 
 from typing import Any
@@ -16,51 +16,56 @@ MARGIN = 9
 
 @shared
 def resolve_pixel(
-    keys: np.ndarray, backdrop: np.ndarray, nearness: np.ndarray, owner: np.ndarray, y: int, x: int
+    keys: np.ndarray,
+    backdrop: np.ndarray,
+    signed_inverse_z: np.ndarray,
+    instance_id: np.ndarray,
+    y: int,
+    x: int,
 ) -> None:
     key, behind = keys[index(y), index(x)], backdrop[index(y), index(x)]
-    nearness[index(y + MARGIN), index(x + MARGIN)] = key_inverse_depth(key) if key else -behind
-    owner[index(y), index(x)] = key_triangle(key)[0] if key else -1
+    signed_inverse_z[index(y + MARGIN), index(x + MARGIN)] = key_inverse_depth(key) if key else -behind
+    instance_id[index(y), index(x)] = key_triangle(key)[0] if key else -1
 
 
 @shared
-def openness_at(nearness: np.ndarray, view: Any, y: int, x: int) -> Any:
+def ambient_occlusion_at(signed_inverse_z: np.ndarray, view: Any, y: int, x: int) -> Any:
     """The share of the room's light that nearby surfaces leave, from 0 to 1."""
     y, x = y + MARGIN, x + MARGIN
-    gain = view["focal_px"] / max(abs(nearness[index(y), index(x)]), f32(1e-12))
-    hollow = _cross(nearness, gain, y, x, 0, 1) + _cross(nearness, gain, y, x, 1, 2)
-    hollow += _cross(nearness, gain, y, x, 3, 1) + _cross(nearness, gain, y, x, 3, 3)
-    hollow += _cross(nearness, gain, y, x, 1, 5) + _cross(nearness, gain, y, x, 6, 2)
-    hollow += _cross(nearness, gain, y, x, 4, 7) + _cross(nearness, gain, y, x, 9, 0)
-    return f32(1) - view["lights"]["creases"] * f32(1 / 16) * hollow
+    gain = view["focal_px"] / max(abs(signed_inverse_z[index(y), index(x)]), f32(1e-12))
+    hollow = _cross(signed_inverse_z, gain, y, x, 0, 1) + _cross(signed_inverse_z, gain, y, x, 1, 2)
+    hollow += _cross(signed_inverse_z, gain, y, x, 3, 1) + _cross(signed_inverse_z, gain, y, x, 3, 3)
+    hollow += _cross(signed_inverse_z, gain, y, x, 1, 5) + _cross(signed_inverse_z, gain, y, x, 6, 2)
+    hollow += _cross(signed_inverse_z, gain, y, x, 4, 7) + _cross(signed_inverse_z, gain, y, x, 9, 0)
+    return f32(1) - view["lights"]["ao_strength"] * f32(1 / 16) * hollow
 
 
 @shared
-def _cross(nearness: np.ndarray, gain: Any, y: int, x: int, dy: int, dx: int) -> Any:
-    return _hollow(nearness, gain, y, x, dy, dx) + _hollow(nearness, gain, y, x, dx, -dy)
+def _cross(signed_inverse_z: np.ndarray, gain: Any, y: int, x: int, dy: int, dx: int) -> Any:
+    return _hollow(signed_inverse_z, gain, y, x, dy, dx) + _hollow(signed_inverse_z, gain, y, x, dx, -dy)
 
 
 @shared
-def _hollow(nearness: np.ndarray, gain: Any, y: int, x: int, dy: int, dx: int) -> Any:
+def _hollow(signed_inverse_z: np.ndarray, gain: Any, y: int, x: int, dy: int, dx: int) -> Any:
     """1 / z is linear across a plane, so two opposite neighbours that are nearer on average mark a crease.
 
     A neighbour far in front is only in the way of the camera, and a backdrop has its own creases lit already.
     """
-    centre = nearness[index(y), index(x)]
-    a, b = nearness[index(y + dy), index(x + dx)], nearness[index(y - dy), index(x - dx)]
+    centre = signed_inverse_z[index(y), index(x)]
+    a, b = signed_inverse_z[index(y + dy), index(x + dx)], signed_inverse_z[index(y - dy), index(x - dx)]
     rise = (abs(a) + abs(b) - f32(2) * abs(centre)) * gain * f32((dx * dx + dy * dy) ** -0.5)
     hollow = saturate(rise * f32(0.6) - f32(0.1)) * saturate(f32(1.3) - rise * f32(0.1))
     return hollow if (max(a, b) > 0) & (a != 0) & (b != 0) else f32(0)
 
 
 @shared
-def on_edge(owner: np.ndarray, packed: np.ndarray, y: int, x: int) -> Any:
+def on_edge(instance_id: np.ndarray, packed: np.ndarray, y: int, x: int) -> Any:
     """Whether a pixel that is not on the border lies on an outline, or on a sharp step within a body."""
     row, column = index(y), index(x)
     above, below, left, right = index(y - 1), index(y + 1), index(x - 1), index(x + 1)
-    body = owner[row, column]
-    outline = (owner[above, column] != body) | (owner[below, column] != body)
-    outline |= (owner[row, left] != body) | (owner[row, right] != body)
+    body = instance_id[row, column]
+    outline = (instance_id[above, column] != body) | (instance_id[below, column] != body)
+    outline |= (instance_id[row, left] != body) | (instance_id[row, right] != body)
     step = max(
         abs(_green(packed[above, column]) - _green(packed[below, column])),
         abs(_green(packed[row, left]) - _green(packed[row, right])),

@@ -25,7 +25,9 @@ from rgbd_data.synth.render.drawlist import PICTURE
 from rgbd_data.synth.render.lighting import key_visibility, radiance
 from rgbd_data.synth.render.texturing import corner_uv, sample_texture
 
-Surface = tuple[Vector, Vector, Vector]  # sRGB albedo; normal, of any length; shininess, specular and metal
+SurfacePoint = tuple[
+    Vector, Vector, Vector
+]  # sRGB albedo; normal, of any length; shininess, specular and metal
 
 
 @shared
@@ -67,7 +69,7 @@ def set_up_triangle(
 
 
 @shared
-def triangle_surface(triangle: tuple[Any, ...], dx: int, texels: np.ndarray) -> Surface:
+def triangle_surface(triangle: tuple[Any, ...], dx: int, texels: np.ndarray) -> SurfacePoint:
     start, step, normals, colours, u, v, texture, footprint, palette, gloss = triangle
     weights = add(start, times(step, f32(np.int32(dx))))
     z = f32(1) / (weights[0] + weights[1] + weights[2])
@@ -79,7 +81,7 @@ def triangle_surface(triangle: tuple[Any, ...], dx: int, texels: np.ndarray) -> 
 
 
 @shared
-def backdrop_surface(rgb: np.ndarray, y: int, x: int) -> Surface:
+def backdrop_surface(rgb: np.ndarray, y: int, x: int) -> SurfacePoint:
     row, column, nothing = index(y), index(x), (f32(0), f32(0), f32(0))
     srgb = narrow((rgb[row, column, 0], rgb[row, column, 1], rgb[row, column, 2]))
     return times(srgb, f32(1 / 255)), nothing, nothing
@@ -87,17 +89,24 @@ def backdrop_surface(rgb: np.ndarray, y: int, x: int) -> Surface:
 
 @shared
 def light_pixel(
-    surface: Surface, nearness: Any, openness: Any, y: int, x: int, view: Any, shadow: np.ndarray, side: int
+    surface: SurfacePoint,
+    signed_inverse_z: Any,
+    ambient_occlusion: Any,
+    y: int,
+    x: int,
+    view: Any,
+    shadow: np.ndarray,
+    side: int,
 ) -> Any:
-    """The packed colour. A backdrop, where `nearness` is not positive, only loses some of its light."""
+    """The packed colour. The backdrop, where `signed_inverse_z` is not positive, is only darkened."""
     albedo, normal, lights, to_ray = to_linear(surface[0]), unit(surface[1]), view["lights"], view["to_ray"]
     ray = f32(np.int32(x)) * to_ray[0] + to_ray[1], f32(y) * to_ray[2] + to_ray[3], f32(1)
-    point = times(ray, f32(1) / max(abs(nearness), f32(1e-9)))
+    point = times(ray, f32(1) / max(abs(signed_inverse_z), f32(1e-9)))
     lifted = add(point, times(normal, view["shadow_texel_mm"]))  # or the surface would shade itself
     key_seen = key_visibility(view, shadow, side, lifted)
-    lit = radiance(lights, surface[2], albedo, normal, ray, key_seen, openness)
-    shaded = lights["shadow_depth"] * (f32(1) - key_seen) if nearness < 0 else f32(0)
-    return pack_srgb(lit if nearness > 0 else times(albedo, openness * (f32(1) - shaded)))
+    lit = radiance(lights, surface[2], albedo, normal, ray, key_seen, ambient_occlusion)
+    shaded = lights["shadow_depth"] * (f32(1) - key_seen) if signed_inverse_z < 0 else f32(0)
+    return pack_srgb(lit if signed_inverse_z > 0 else times(albedo, ambient_occlusion * (f32(1) - shaded)))
 
 
 @shared

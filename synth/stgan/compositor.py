@@ -12,7 +12,7 @@ import torch
 
 from rgbd_data.geometry.rotations import rotation_about
 from rgbd_data.runtime.files import replacing
-from rgbd_data.synth.composing import Draft
+from rgbd_data.synth.composing import ProjectedScene
 from rgbd_data.synth.projector import Projection, Stance
 from rgbd_data.synth.stgan.crops import REACH, take_crops
 from rgbd_data.synth.stgan.networks import WarpGenerator
@@ -42,7 +42,7 @@ class Compositor:
             file.write(safetensors.torch.save(weights, {METADATA_KEY: json.dumps(description)}))
 
     @torch.inference_mode()
-    def correct(self, drafts: Sequence[Draft]) -> list[Draft]:
+    def correct(self, drafts: Sequence[ProjectedScene]) -> list[ProjectedScene]:
         """Move every part of the drafts by its warp, in one batch."""
         if not any(draft.projections for draft in drafts):
             return list(drafts)
@@ -60,7 +60,7 @@ def _moved(projection: Projection, shift: list[float], angle: float, growth: flo
 
     Settling then replaces the distance, wherever the ray meets a support.
     """
-    stance, reach_mm = projection.stance, REACH * projection.piece.size_mm
+    stance, reach_mm = projection.stance, REACH * projection.asset.size_mm
     base_mm = (stance.base_mm + np.array((*shift, 0)) * reach_mm) / min(max(growth, 0.5), 2)
     rotation = rotation_about(stance.base_mm, angle) @ stance.rotation
-    return Projection(projection.piece, projection.rest, Stance(rotation, base_mm))
+    return Projection(projection.asset, projection.rest, Stance(rotation, base_mm))

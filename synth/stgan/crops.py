@@ -19,26 +19,26 @@ _SPLATS = 300
 REACH = 1.5  # from a crop's centre to its edge, in sizes of the part
 
 
-class Crops(NamedTuple):
+class WarpInputs(NamedTuple):
     background: np.ndarray  # (N, 6, side, side): colour about 0, and the surface normal; 0 where unknown
     silhouette: np.ndarray  # (N, 1, SIDE, SIDE), from 0 to 1
     up: np.ndarray  # (N, 3): each part's own up
 
 
-def take_crops(projections: Sequence[Projection], background: Background, side: int = SIDE) -> Crops:
+def take_crops(projections: Sequence[Projection], background: Background, side: int = SIDE) -> WarpInputs:
     """A larger `side` shows more of the background, at the same scale."""
     count, camera = len(projections), background.camera
     shapes = (count, 6, side, side), (count, 1, SIDE, SIDE), (count, 3)
-    crops = Crops(*(np.zeros(shape, np.float32) for shape in shapes))
+    crops = WarpInputs(*(np.zeros(shape, np.float32) for shape in shapes))
     intrinsics = (camera.fx, camera.fy, camera.cx, camera.cy)
     for i, projection in enumerate(projections):
         stance, base = projection.stance, projection.stance.base_mm
-        step = 2 * REACH * projection.piece.size_mm / base[2] / (SIDE - 1)  # of x / z, for each crop pixel
+        step = 2 * REACH * projection.asset.size_mm / base[2] / (SIDE - 1)  # of x / z, for each crop pixel
         ray_frame = frame_about(base / (base @ base) ** 0.5)
         _cut(crops.background[i], background.rgb, background.inverse_depth, intrinsics, base, step, ray_frame)
         _splat(
             crops.silhouette[i, 0],
-            projection.piece.surface_mm[:_SPLATS],
+            projection.asset.surface_mm[:_SPLATS],
             *stance.body_pose(projection.rest),
             base,
             step,

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
-from rgbd_data.synth.assets.parts import Piece
+from rgbd_data.synth.assets.parts import PartAsset
 from rgbd_data.synth.backgrounds.background import Backgrounds
 from rgbd_data.synth.backgrounds.settling import footing
-from rgbd_data.synth.composing import Draft, draft
+from rgbd_data.synth.composing import ProjectedScene, draft
 from rgbd_data.synth.framing import Framing
 from rgbd_data.synth.settings import Settings
 from rgbd_data.synth.stgan.crops import SIDE, take_crops
@@ -29,19 +29,21 @@ _ELBOW_ROOM = 0.3  # around a real example, in part sizes: one at the very brink
 _BARREN_SCENES = 500
 
 
-class Scenes:
+class SceneStream:
     """An endless, seeded run of backgrounds with parts as the projector leaves them."""
 
-    def __init__(self, camera: Camera, pieces: Sequence[Piece], backgrounds: Backgrounds, seed: str) -> None:
+    def __init__(
+        self, camera: Camera, assets: Sequence[PartAsset], backgrounds: Backgrounds, seed: str
+    ) -> None:
         self._settings, self._backgrounds, self._rng = Settings(), backgrounds, Random(seed)
-        self._framing = Framing(pieces, camera, self._settings)
+        self._framing = Framing(assets, camera, self._settings)
 
-    def draw(self) -> Draft:
-        cast, distance_mm = self._framing.draw(self._rng, self._rng.randrange(1 << 30))
-        return draft(self._rng, cast, self._backgrounds.draw(self._rng), distance_mm, self._settings)
+    def draw(self) -> ProjectedScene:
+        assets, distance_mm = self._framing.draw(self._rng, self._rng.randrange(1 << 30))
+        return draft(self._rng, assets, self._backgrounds.draw(self._rng), distance_mm, self._settings)
 
 
-class Batch(NamedTuple):
+class WarpBatch(NamedTuple):
     wide: Tensor  # the background about the true place
     silhouette: Tensor
     up: Tensor
@@ -71,10 +73,10 @@ class Batch(NamedTuple):
         return warp(self.wide, torch.diag(torch.tensor((shrink, shrink, 1))) @ translation(centre), SIDE)
 
 
-class Examples:
+class ExamplePool:
     """Keeps a pool of resting parts, and renews it as batches are drawn."""
 
-    def __init__(self, scenes: Scenes, seed: int) -> None:
+    def __init__(self, scenes: SceneStream, seed: int) -> None:
         self._scenes, self._rng = scenes, torch.Generator().manual_seed(seed)
         self._pool = [
             torch.empty(_POOL, 6, _WIDE, _WIDE),
@@ -83,7 +85,7 @@ class Examples:
         ]
         self._made = self._used = 0
 
-    def batch(self, size: int) -> Batch:
+    def batch(self, size: int) -> WarpBatch:
         self._used += size
         self._renew(2 * size + self._used // _USES)
         rows = torch.randint(min(self._made, _POOL), (size,), generator=self._rng)
@@ -94,7 +96,7 @@ class Examples:
         window = -motion(homography(remedy))[0]
         start = translation(window) @ homography(-remedy)
         wide, silhouette, up = (stored[rows] for stored in self._pool)
-        return Batch(wide, silhouette, up, window, start, remedy)
+        return WarpBatch(wide, silhouette, up, window, start, remedy)
 
     def _renew(self, total: int) -> None:
         barren = 0
@@ -102,7 +104,7 @@ class Examples:
             scene = self._scenes.draw()
             background, projections = scene.background, scene.projections
             stances = (
-                (p, footing(background, p.stance, p.rest.box_mm + _ELBOW_ROOM * p.piece.size_mm))
+                (p, footing(background, p.stance, p.rest.box_mm + _ELBOW_ROOM * p.asset.size_mm))
                 for p in projections
             )
             resting = [dataclasses.replace(p, stance=stance) for p, stance in stances if stance]

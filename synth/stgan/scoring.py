@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from rgbd_data.synth.backgrounds.settling import footing
 from rgbd_data.synth.stgan.compositor import Compositor
-from rgbd_data.synth.stgan.examples import Scenes
+from rgbd_data.synth.stgan.examples import SceneStream
 
 
-class Score(NamedTuple):
+class PlacementScore(NamedTuple):
     missed: float  # the share of parts whose footprint is not wholly on one support
     tilt_degrees: float  # the median angle between a part's up and the scene's
 
 
-def score(compositor: Compositor | None, scenes: Scenes, count: int) -> Score:
+def score(compositor: Compositor | None, scenes: SceneStream, count: int) -> PlacementScore:
     """Over `count` scenes. With no compositor, this scores the projector's own poses."""
     missed, tilts = [], []
     for _ in range(count):
@@ -23,4 +23,4 @@ def score(compositor: Compositor | None, scenes: Scenes, count: int) -> Score:
         for projection in draft.projections:
             missed.append(footing(background, projection.stance, projection.rest.box_mm) is None)
             tilts.append(math.degrees(math.acos(min(projection.stance.rotation[:, 2] @ background.up, 1))))
-    return Score(statistics.fmean(missed), statistics.median(tilts))
+    return PlacementScore(statistics.fmean(missed), statistics.median(tilts))

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import trange
 
-from rgbd_data.synth.stgan.examples import Examples
+from rgbd_data.synth.stgan.examples import ExamplePool
 from rgbd_data.synth.stgan.networks import Critic, WarpGenerator
 
 _BATCH, _ADVERSARIAL_BATCH = 64, 32
@@ -17,7 +17,7 @@ _GRADIENT_PENALTY = 10
 _UPDATE_PENALTY = 0.02  # the original 0.3 outweighs this smaller critic, and undoes the warp
 
 
-def pretrain(generator: WarpGenerator, stage: int, examples: Examples, steps: int) -> None:
+def pretrain(generator: WarpGenerator, stage: int, examples: ExamplePool, steps: int) -> None:
     """Teach one stage to undo what the stages before it leave of a known perturbation."""
     network = generator.stages[stage]
     if stage:  # what the previous stage learnt to see saves most of the steps
@@ -34,7 +34,7 @@ def pretrain(generator: WarpGenerator, stage: int, examples: Examples, steps: in
 
 
 def train_adversarially(
-    generator: WarpGenerator, stage: int, critic: Critic, examples: Examples, steps: int
+    generator: WarpGenerator, stage: int, critic: Critic, examples: ExamplePool, steps: int
 ) -> None:
     """Only this stage learns; the critic carries over from the one before."""
     network = generator.stages[stage]

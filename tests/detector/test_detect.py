@@ -128,7 +128,7 @@ def test_a_model_can_stand_in_for_the_depth_camera(cli, weights, sample, tiny_de
 
 def test_the_depth_weights_drop_at_an_objects_edge(detector, sample):
     tensors = detector.tensors(sample.rgb(), sample.depth().astype(np.float32), "metric", CAMERA.fx)
-    maps = stream_maps(detector.pipeline, tensors)
+    maps = stream_maps(detector.predictor, tensors)
     assert {values.shape for values in maps.values()} == {(16, 24)} and len(maps) == 6
     assert maps["depth weights W: mean"].min() < 0.9 and np.median(maps["depth weights W: mean"]) == 1
 

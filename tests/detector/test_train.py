@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from rgbd_data.detector import train
-from rgbd_data.detector.data.sets import Corpus
+from rgbd_data.detector.data.sets import TrainingData
 from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.evaluate import evaluate
 from rgbd_data.detector.model.checkpoint import Checkpoint, read_tensors
@@ -46,7 +46,7 @@ def test_a_run_leaves_its_metrics_curves_and_the_best_of_its_validations(weights
     assert checkpoint.training["validation"]["map"] == pytest.approx(
         max(float(row["map"] or 0) for row in rows)
     )
-    assert checkpoint.design.classes == ("red", "green") and 0.05 < checkpoint.threshold <= 0.5
+    assert checkpoint.config.classes == ("red", "green") and 0.05 < checkpoint.threshold <= 0.5
     assert (weights.parent / "curves.png").stat().st_size > 5000
 
 
@@ -157,13 +157,13 @@ def test_fine_tuning_starts_from_the_checkpoint(cli, weights, make_set, tmp_path
 def test_the_papers_model_trains_through_the_command(cli, small_set, tmp_path, quick):
     switches = "--model", "paper", "--size", 64, "--rbf", "gaussian", "--kernel-size", 5, "--epochs", 1
     assert cli("train-detector", "--data", small_set.root, "--out", tmp_path, *switches).exit_code == 0
-    streams = Checkpoint.load(tmp_path / "best.safetensors").design.streams
+    streams = Checkpoint.load(tmp_path / "best.safetensors").config.streams
     assert (streams.rbf, streams.kernel_size, streams.gamma) == ("gaussian", 5, 9.5)
 
 
 def test_the_papers_presets_and_the_cpus_default(small_set):
     def planned(**choices):
-        plan = make_plan(Training(device="cpu", **choices), Corpus([small_set.root]), None)
+        plan = make_plan(Training(device="cpu", **choices), TrainingData([small_set.root]), None)
         return plan.epochs, plan.minutes, plan.learning_rate, plan.crop
 
     assert planned(model="paper", schedule="nyu") == (130, None, 5e-4, 416)
@@ -173,7 +173,7 @@ def test_the_papers_presets_and_the_cpus_default(small_set):
 
 def test_a_set_with_no_depth_gives_a_detector_that_ignores_depth(make_set, tmp_path, quick):
     run = train.train_detector([make_set({"train": 8}, kind=None).root], tmp_path, options(epochs=1))
-    assert Checkpoint.load(run.weights).design.depth == "none"
+    assert Checkpoint.load(run.weights).config.depth == "none"
 
 
 @pytest.mark.parametrize(

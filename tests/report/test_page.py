@@ -134,11 +134,11 @@ def test_weights_show_what_that_detector_finds(cli, write_set, block, content, t
     from rgbd_data.dataset import Dataset
     from rgbd_data.detector.detect import Detector
     from rgbd_data.detector.model.checkpoint import Checkpoint, build_network
-    from rgbd_data.detector.settings import Design
+    from rgbd_data.detector.settings import ModelConfig
 
     root, weights = write_set([[block("nut")]] * 4, val=1), tmp_path / "best.safetensors"
     torch.manual_seed(0)
-    design = Design("test_resnet", ("nut",), 100)
+    design = ModelConfig("test_resnet", ("nut",), 100)
     checkpoint = Checkpoint(design, build_network(design), 0.5, {})
     for name, tensor in checkpoint.network.state_dict().items():
         if name.endswith("bias"):  # or an untrained head would find nothing

@@ -8,7 +8,7 @@ import trimesh
 from rgbd_data.synth import generate
 from rgbd_data.synth.cad import load_parts
 from rgbd_data.synth.job import prepare_job
-from rgbd_data.synth.pipeline import Generator
+from rgbd_data.synth.pipeline import SampleGenerator
 from rgbd_data.synth.settings import Settings
 
 
@@ -29,7 +29,7 @@ def generator():
     """A generator in this process, for tests that look inside a sample."""
 
     def build(cad, **options):
-        return Generator(prepare_job(load_parts(cad), Settings.of(**options), "cpu"))
+        return SampleGenerator(prepare_job(load_parts(cad), Settings.of(**options), "cpu"))
 
     return build
 

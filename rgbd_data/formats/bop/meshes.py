@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from rgbd_data.errors import InputError
 
 
-class Mesh:
+class BopMesh:
     """A dataset's mesh, moved so that the middle of its bounding box is the origin, as BOP has it."""
 
     def __init__(self, path: Path) -> None:

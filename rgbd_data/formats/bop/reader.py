@@ -10,7 +10,7 @@ import numpy as np
 
 from rgbd_data.dataset.records import Record
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import Frame, ScaledSample, folded, whole_pixels
+from rgbd_data.formats.photos import PhotoHeader, ScaledSample, folded, whole_pixels
 from rgbd_data.formats.source import Contents, Source, entries, split_named
 from rgbd_data.images import PHOTO_SUFFIXES, open_picture
 from rgbd_data.masks import encode_mask, mask_area, mask_box
@@ -24,7 +24,7 @@ MODEL_FILE = re.compile(r"obj_(\d+)\.ply")
 
 
 @dataclass
-class _Objects:
+class _BopModels:
     """What `models/` says of each `obj_id`."""
 
     meshes: dict[int, Path]
@@ -38,7 +38,7 @@ class _Objects:
 
 
 @dataclass
-class _Scene:
+class _BopScene:
     folder: Path
     split: str
     cameras: Record  # these three by frame number, as text
@@ -74,11 +74,11 @@ def _models_folder(root: Path) -> Path | None:
     return next((found[name] for name in _MODEL_FOLDERS if name in found), None)
 
 
-def _objects(folder: Path | None) -> _Objects:
+def _objects(folder: Path | None) -> _BopModels:
     files = entries(folder) if folder else {}
     meshes = {int(found[1]): path for name, path in files.items() if (found := MODEL_FILE.fullmatch(name))}
     info = files.get("models_info.json")
-    return _Objects(dict(sorted(meshes.items())), stated_classes(info) if info else {})
+    return _BopModels(dict(sorted(meshes.items())), stated_classes(info) if info else {})
 
 
 def stated_classes(models_info: Path) -> dict[int, str]:
@@ -90,7 +90,7 @@ def stated_classes(models_info: Path) -> dict[int, str]:
         raise InputError(f"{models_info}: must map each object's number to its measures") from error
 
 
-def _samples(source: Source, folders: list[Path], objects: _Objects) -> Iterator[Sample]:
+def _samples(source: Source, folders: list[Path], objects: _BopModels) -> Iterator[Sample]:
     for folder in folders:
         scene = None
         with source.skipping(folder):
@@ -99,7 +99,7 @@ def _samples(source: Source, folders: list[Path], objects: _Objects) -> Iterator
             yield from _frames(scene, objects, source)
 
 
-def _scene(folder: Path) -> _Scene:
+def _scene(folder: Path) -> _BopScene:
     files = entries(folder)
     cameras, truths, infos = (
         {str(int(frame)): value for frame, value in read_document(files[name]).items()}
@@ -121,10 +121,10 @@ def _scene(folder: Path) -> _Scene:
     parent = folded(folder).parent
     is_split = split_named(parent.name) or _models_folder(parent.parent)
     split = re.sub(r"[^\w.-]+", "_", parent.name) if is_split else "train"
-    return _Scene(folder, split, cameras or {}, truths, infos or {}, labelled, pictures)
+    return _BopScene(folder, split, cameras or {}, truths, infos or {}, labelled, pictures)
 
 
-def _frames(scene: _Scene, objects: _Objects, source: Source) -> Iterator[Sample]:
+def _frames(scene: _BopScene, objects: _BopModels, source: Source) -> Iterator[Sample]:
     def attempt(frame: str) -> tuple[Sample | None, Source]:
         """With a list of its own for the cause, so that causes keep their order."""
         own = Source(source.path)
@@ -138,11 +138,11 @@ def _frames(scene: _Scene, objects: _Objects, source: Source) -> Iterator[Sample
             yield sample
 
 
-def _sample(scene: _Scene, frame: str, objects: _Objects) -> Sample:
+def _sample(scene: _BopScene, frame: str, objects: _BopModels) -> Sample:
     photo = scene.pictures["rgb"].get(frame) or scene.pictures["gray"].get(frame)
     if photo is None:
         raise InputError("has no picture in rgb/")
-    camera, size = scene.cameras[frame], Frame.read(photo).size
+    camera, size = scene.cameras[frame], PhotoHeader.read(photo).size
     depth = scene.pictures["depth"].get(frame)
     scale = float(camera.get("depth_scale", 1))
     sample = Sample(photo, *size) if scale == 1 else ScaledSample(photo, *size, mm_per_unit=scale)
@@ -164,7 +164,12 @@ def _sample(scene: _Scene, frame: str, objects: _Objects) -> Sample:
 
 
 def _instance(
-    truth: Record, info: Record, objects: _Objects, size: tuple[int, int], seen: Rle | None, whole: Rle | None
+    truth: Record,
+    info: Record,
+    objects: _BopModels,
+    size: tuple[int, int],
+    seen: Rle | None,
+    whole: Rle | None,
 ) -> Instance | None:
     """None for an object of which nothing shows."""
     box = _mask_box(seen) if seen else _from_bop(_numbers(info, "bbox_visib", 4))

@@ -20,7 +20,7 @@ from rgbd_data.runtime.threads import chunks
 from rgbd_data.sample import Instance, Rle, Sample
 
 if TYPE_CHECKING:
-    from rgbd_data.formats.bop.meshes import Mesh
+    from rgbd_data.formats.bop.meshes import BopMesh
 
 _FRAMES_PER_SCENE = 1000
 _UNFILTERED = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]  # for masks, smaller and faster
@@ -32,9 +32,9 @@ def _to_bop(box: tuple[int, int, int, int]) -> list[int]:
 
 
 @dataclass
-class _Part:
+class _BopObject:
     id: int
-    mesh: "Mesh"
+    mesh: "BopMesh"
 
 
 def write(target: Target) -> None:
@@ -64,9 +64,9 @@ def write(target: Target) -> None:
     target.note(sum(not (one.mask and one.amodal_mask) for one in instances), "Objects that lack a mask")
 
 
-def _write_models(target: Target) -> dict[tuple[str, str], _Part]:
+def _write_models(target: Target) -> dict[tuple[str, str], _BopObject]:
     """Each mesh of each class is an object. Meshes that are named as BOP's keep their numbers."""
-    from rgbd_data.formats.bop.meshes import Mesh
+    from rgbd_data.formats.bop.meshes import BopMesh
 
     used: set[tuple[str, str]] = set()
     for sample in target.samples:
@@ -82,7 +82,7 @@ def _write_models(target: Target) -> dict[tuple[str, str], _Part]:
         ids = list(range(1, len(keys) + 1))
     parts, infos = {}, {}
     for id, (label, model) in zip(ids, keys, strict=True):
-        parts[label, model] = part = _Part(id, Mesh(model_path(target.origin, model)))
+        parts[label, model] = part = _BopObject(id, BopMesh(model_path(target.origin, model)))
         write_bytes(target.subfolder("models") / f"obj_{id:06d}.ply", part.mesh.ply())
         named = {} if label == f"obj_{id:06d}" else {"class": label, "model": model}
         infos[str(id)] = part.mesh.info() | named
@@ -91,7 +91,7 @@ def _write_models(target: Target) -> dict[tuple[str, str], _Part]:
     return parts
 
 
-def _write_frame(sample: Sample, folder: Path, parts: dict[tuple[str, str], _Part]) -> Record:
+def _write_frame(sample: Sample, folder: Path, parts: dict[tuple[str, str], _BopObject]) -> Record:
     """Write a frame's pictures, and give its entry in each of the scene's JSON files."""
     copy_photo(sample, folder / "rgb")
     readings = np.zeros((sample.height, sample.width), bool)
@@ -117,7 +117,7 @@ def _write_frame(sample: Sample, folder: Path, parts: dict[tuple[str, str], _Par
     return {"scene_camera": camera, "scene_gt": truths, "scene_gt_info": infos}
 
 
-def _info(instance: Instance, sample: Sample, mesh: "Mesh", R: np.ndarray, t: np.ndarray) -> Record:
+def _info(instance: Instance, sample: Sample, mesh: "BopMesh", R: np.ndarray, t: np.ndarray) -> Record:
     """BOP's silhouette goes on beyond the picture, where a dataset's ends, so the mesh supplies the rest."""
     size = sample.width, sample.height
     whole = x0, y0, x1, y1 = whole_pixels(instance.amodal_box_xyxy or instance.box_xyxy, *size)

@@ -15,8 +15,8 @@ import numpy as np
 from rgbd_data.geometry.exact_vectors import Vector, along, cross, dot, inlined, kernel, minus, row
 from rgbd_data.geometry.simplification.proximity import Tree, closest, nearest_face, segment_within
 
-MOST_FACES = 96  # a point with more faces stays until its neighbours have thinned them out
-_LEAST_COSINE = 0.3  # between a face's normals before and after
+MAX_FACES = 96  # a point with more faces stays until its neighbours have thinned them out
+_MIN_COSINE = 0.3  # between a face's normals before and after
 _UNSEEN_COLOUR = 12.0  # sRGB steps
 # Colour error times area, in squared tolerances: about half a pixel of full contrast.
 _COLOUR_BUDGET = 2 * 255.0
@@ -50,10 +50,10 @@ class State(NamedTuple):
 class Star(NamedTuple):
     """Scratch: the faces around the point under trial."""
 
-    corners: np.ndarray  # (MOST_FACES,)
-    wedges: np.ndarray  # (MOST_FACES,) each corner's wedge after the collapse, or -1 where its face goes
-    ring: np.ndarray  # (2 * MOST_FACES,) the neighbouring points
-    costs: np.ndarray  # (2 * MOST_FACES,)
+    corners: np.ndarray  # (MAX_FACES,)
+    wedges: np.ndarray  # (MAX_FACES,) each corner's wedge after the collapse, or -1 where its face goes
+    ring: np.ndarray  # (2 * MAX_FACES,) the neighbouring points
+    costs: np.ndarray  # (2 * MAX_FACES,)
     shared: np.ndarray  # (P,) how many faces each point shares with the one under trial
     seen: np.ndarray  # (P,) marks, False between uses
 
@@ -108,7 +108,7 @@ def _gather_faces(state: State, star: Star, u: int) -> int:
     count, corner = 0, state.first_corner[u]
     while corner >= 0:
         if state.alive[corner // 3]:
-            if count == MOST_FACES:
+            if count == MAX_FACES:
                 return 0
             star.corners[count] = corner
             count += 1
@@ -220,7 +220,7 @@ def _drift(state: State, star: Star, u: int, v: int, count: int, tolerance: floa
                 return -1.0
             step = np.inf
             continue
-        if star.wedges[i] >= 0 and (dot(new, new) <= sliver or _cosine(old, new) < _LEAST_COSINE):
+        if star.wedges[i] >= 0 and (dot(new, new) <= sliver or _cosine(old, new) < _MIN_COSINE):
             return -1.0
         before = max(before, state.drift[star.corners[i] // 3])
         lift = abs(dot(old, minus(there, here))) / np.sqrt(dot(old, old))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbd_data.geometry.mesh import Mesh
-from rgbd_data.geometry.simplification.collapse import MOST_FACES, Samples, Star, State, link, sweep
+from rgbd_data.geometry.simplification.collapse import MAX_FACES, Samples, Star, State, link, sweep
 from rgbd_data.geometry.simplification.hausdorff import hausdorff_bound
 from rgbd_data.geometry.simplification.proximity import build_tree
 from rgbd_data.geometry.surface import Surface, shade
@@ -15,8 +15,8 @@ from rgbd_data.geometry.topology import components, edge_pairs, face_normals, re
 _WORTH_KEEPING = 0.75  # a level has at most this share of the faces of the one before
 _TEXTURE_SLIP = 2.0  # a texture may slide by this many tolerances
 _SHARP_COSINE = math.cos(math.radians(15))
-_MOST_EDGE_SAMPLES = 200_000
-_MOST_SWEEPS = 40
+_MAX_EDGE_SAMPLES = 200_000
+_MAX_SWEEPS = 40
 _DENSE_FACES = 200_000
 
 
@@ -67,7 +67,7 @@ class _Simplifier:
         self.samples, holders = _samples(surface, normals, areas, diameter)
         link(holders, self.state.first_sample, self.samples.following)
         self.points_left = points = len(surface.points)
-        corners, wedges, ring = np.zeros((3, 2 * MOST_FACES), np.int64)
+        corners, wedges, ring = np.zeros((3, 2 * MAX_FACES), np.int64)
         costs = np.zeros(len(ring))
         self.star = Star(corners, wedges, ring, costs, np.zeros(points, np.int32), np.zeros(points, bool))
 
@@ -75,7 +75,7 @@ class _Simplifier:
         state = self.state
         for share, tries, least_yield in _QUICK if len(state.faces) > _DENSE_FACES else _CAREFUL:
             state.due[:] = 0
-            for number in range(_MOST_SWEEPS):
+            for number in range(_MAX_SWEEPS):
                 collapsed = sweep(state, self.samples, self.star, self.tree, share * aim_mm, tries, number)
                 self.points_left -= collapsed
                 if collapsed <= least_yield * self.points_left:
@@ -147,7 +147,7 @@ def _along_creases(
     wanted = np.ones(len(lengths), bool)
     wanted[one] = np.einsum("ij,ij->i", normals[one // 3], normals[other // 3]) < _SHARP_COSINE
     wanted[other] = False
-    spacing = max(diameter / 128, lengths[wanted].sum() / _MOST_EDGE_SAMPLES)
+    spacing = max(diameter / 128, lengths[wanted].sum() / _MAX_EDGE_SAMPLES)
     counts = (lengths * wanted / spacing).astype(np.int64)
     edges = np.repeat(np.arange(len(counts)), counts)
     rank = np.arange(len(edges)) - (np.cumsum(counts) - counts)[edges]

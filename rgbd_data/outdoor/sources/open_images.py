@@ -15,7 +15,7 @@ import numpy as np
 
 from rgbd_data.boxes import overlaps
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import EmbeddedSample, Frame, extent
+from rgbd_data.formats.photos import EmbeddedSample, PhotoHeader, extent
 from rgbd_data.formats.source import Source, split_named
 from rgbd_data.images import PHOTO_SUFFIXES, encode_jpeg, read_rgb
 from rgbd_data.outdoor import CLASSES
@@ -59,19 +59,19 @@ class _Photo:
             raise
 
     def _sample(self, path: Path) -> Sample:
-        frame = Frame.read(path)
+        header = PhotoHeader.read(path)
         extra = {"source": "Open Images", "source_file": path.name, "source_id": self.id, **self.credit}
-        if frame.orientation == 1 and self.rotation in _ORIENTATIONS:
-            frame = Frame(frame.stored_size, _ORIENTATIONS[self.rotation])
+        if header.orientation == 1 and self.rotation in _ORIENTATIONS:
+            header = PhotoHeader(header.stored_size, _ORIENTATIONS[self.rotation])
             sample: Sample = _Turned(
-                path, *frame.size, extra={**extra, "source_rotation": int(self.rotation)}
+                path, *header.size, extra={**extra, "source_rotation": int(self.rotation)}
             )
         else:
-            sample = Sample(path, *frame.size, extra=extra)
-        width, height = frame.stored_size
+            sample = Sample(path, *header.size, extra=extra)
+        width, height = header.stored_size
         for one in self.instances:
             x0, y0, x1, y1 = one.box_xyxy
-            box = frame.upright_box((x0 * width, y0 * height, x1 * width, y1 * height))
+            box = header.upright_box((x0 * width, y0 * height, x1 * width, y1 * height))
             sample.instances.append(Instance(one.label, box, one.crowd, extra=one.extra))
         checked = self.absent | {one.label for one in self.instances if not one.crowd}
         sample.labelled = [name for name in CLASSES if name in checked]

@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 
 from rgbd_data.detector.data import augment, copy_paste, generated
-from rgbd_data.detector.data.canvas import PRINTED, Canvas, Spot, paste
-from rgbd_data.detector.data.crops import Cropping
+from rgbd_data.detector.data.canvas import PRINTED, Canvas, PasteTransform, paste
+from rgbd_data.detector.data.crops import CropSettings
 from rgbd_data.detector.data.cutouts import cut_out
-from rgbd_data.detector.data.generated import MaskedPicture, read_pictures
-from rgbd_data.detector.data.sets import Corpus
-from rgbd_data.detector.settings import Design
+from rgbd_data.detector.data.generated import GeneratedImage, read_images
+from rgbd_data.detector.data.sets import TrainingData
+from rgbd_data.detector.settings import ModelConfig
 from rgbd_data.errors import InputError
 from rgbd_data.sample import Instance
 
@@ -16,8 +16,8 @@ SAME_COLOURS = np.eye(3, 4)
 
 
 def pictures(*datasets, size=96, model="test_resnet", **options):
-    corpus, rng = Corpus([dataset.root for dataset in datasets]), np.random.default_rng(0)
-    return read_pictures(corpus.epoch, Cropping(Design(model, corpus.classes, size), size, **options), rng)
+    data, rng = TrainingData([dataset.root for dataset in datasets]), np.random.default_rng(0)
+    return read_images(data.epoch, CropSettings(ModelConfig(model, data.classes, size), size, **options), rng)
 
 
 def crops(*datasets, **options):
@@ -72,8 +72,8 @@ def test_a_pasted_part_keeps_its_size_in_millimetres_and_stands_in_front(toy_set
         )
         canvas.depth[:] = wall_mm = 700 + 20 * seed
         focal_px, shown = 1.2 * picture.focal_px, []
-        copy_paste.Collage(canvas, shown, focal_px, True, picture.donations, copy_paste.Random(seed)).crowd()
-        last = canvas.owner == len(shown)
+        copy_paste.CopyPaste(canvas, shown, focal_px, True, picture.pool, copy_paste.Random(seed)).crowd()
+        last = canvas.instance_id == len(shown)
         if shown and not (last[[0, -1]].any() or last[:, [0, -1]].any()):
             z, part = canvas.depth[last].mean(), shown[-1][0]
             true_mm2 = np.count_nonzero(part.mask) * (760 / picture.focal_px) ** 2
@@ -87,10 +87,19 @@ def test_pasting_never_mirrors(angle):
     canvas = Canvas(
         np.zeros((64, 64, 3), np.uint8), np.zeros((64, 64), np.float32), np.zeros((64, 64), np.int16)
     )
-    stamp = np.zeros((32, 32, 3), np.uint8)
-    stamp[4:10, 4:10, 0] = stamp[4:10, 22:28, 1] = stamp[22:28, 4:10, 2] = 255
+    patch = np.zeros((32, 32, 3), np.uint8)
+    patch[4:10, 4:10, 0] = patch[4:10, 22:28, 1] = patch[22:28, 4:10, 2] = 255
     whole, flat = np.full((32, 32), 255, np.uint8), np.zeros((32, 32), np.float32)
-    paste(canvas, stamp, whole, flat, Spot(32.0, 32.0, angle, 1.2, 1.2, 500.0, 1.0), SAME_COLOURS, 1.0, 1)
+    paste(
+        canvas,
+        patch,
+        whole,
+        flat,
+        PasteTransform(32.0, 32.0, angle, 1.2, 1.2, 500.0, 1.0),
+        SAME_COLOURS,
+        1.0,
+        1,
+    )
     red, green, blue = (np.argwhere(canvas.rgb[..., c] > 128).mean(0)[::-1] for c in range(3))
     assert np.linalg.det([green - red, blue - red]) == pytest.approx((18 * 1.2) ** 2, rel=0.1)
 
@@ -100,10 +109,10 @@ def test_a_print_colours_neither_parts_nor_depth():
         np.zeros((16, 16, 3), np.uint8), np.full((16, 16), 9, np.float32), np.eye(16, dtype=np.int16)
     )
     white, flat = np.full((32, 32, 3), 255, np.uint8), np.zeros((32, 32), np.float32)
-    spot = Spot(8.0, 8.0, 0.0, 1.0, 1.0, 500.0, 1.0)
-    paste(canvas, white, white[..., 0].copy(), flat, spot, SAME_COLOURS, 1.0, PRINTED)
+    transform = PasteTransform(8.0, 8.0, 0.0, 1.0, 1.0, 500.0, 1.0)
+    paste(canvas, white, white[..., 0].copy(), flat, transform, SAME_COLOURS, 1.0, PRINTED)
     assert (canvas.rgb[..., 0] == 255 * (1 - np.eye(16))).all()
-    assert (canvas.depth == 9).all() and (canvas.owner == np.eye(16)).all()
+    assert (canvas.depth == 9).all() and (canvas.instance_id == np.eye(16)).all()
 
 
 def test_parts_stay_in_their_own_dataset(toy_set, make_set):
@@ -113,17 +122,17 @@ def test_parts_stay_in_their_own_dataset(toy_set, make_set):
 
 def test_only_generated_pictures_are_pasted_on_and_not_for_the_papers_model(toy_set, make_set):
     photos = make_set({"train": 4, "val": 2}, kind="relative")
-    assert isinstance(pictures(toy_set)[0], MaskedPicture)
+    assert isinstance(pictures(toy_set)[0], GeneratedImage)
     for plain in (pictures(photos), pictures(toy_set, augment=False), pictures(toy_set, model="paper")):
-        assert not isinstance(plain[0], MaskedPicture)
+        assert not isinstance(plain[0], GeneratedImage)
 
 
 def test_a_damaged_mask_is_named(toy_set):
-    corpus = Corpus([toy_set.root])
-    corpus.epoch[0][1].instances[0].mask["counts"] *= 3
+    data = TrainingData([toy_set.root])
+    data.epoch[0][1].instances[0].mask["counts"] *= 3
     with pytest.raises(InputError, match=r"000001\.jpg: the mask of .* is damaged"):
-        read_pictures(
-            corpus.epoch[:1], Cropping(Design("x", corpus.classes, 96), 96), np.random.default_rng(0)
+        read_images(
+            data.epoch[:1], CropSettings(ModelConfig("x", data.classes, 96), 96), np.random.default_rng(0)
         )
 
 
@@ -135,10 +144,10 @@ def test_shadows_change_brightness_from_place_to_place_and_keep_the_hue():
 
 
 def test_a_parts_grain_has_its_fine_detail_and_neither_its_outline_nor_its_shading():
-    owner = np.pad(np.ones((40, 40), np.int16), 5)
-    grey = (owner * np.linspace(100, 140, 50)).astype(np.uint8)
+    instance_id = np.pad(np.ones((40, 40), np.int16), 5)
+    grey = (instance_id * np.linspace(100, 140, 50)).astype(np.uint8)
     grey[25, 25] //= 2
-    picture = Canvas(np.dstack([grey] * 3), np.zeros(owner.shape, np.float32), owner)
+    picture = Canvas(np.dstack([grey] * 3), np.zeros(instance_id.shape, np.float32), instance_id)
     (cutout,) = cut_out([Instance("part", (5, 5, 45, 45))], picture, 100)
     assert cutout.grain[21, 21] == pytest.approx(0.53, abs=0.02)
     assert (np.abs(cutout.grain - 1) > 0.04).sum() == 1

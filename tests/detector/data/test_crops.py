@@ -8,18 +8,18 @@ import pytest
 import torch
 
 from rgbd_data.detector.data import augment, crops
-from rgbd_data.detector.data.crops import Cropping, Picture
+from rgbd_data.detector.data.crops import CropSettings, TrainingImage
 from rgbd_data.detector.data.loader import Loader
-from rgbd_data.detector.data.sets import Corpus
-from rgbd_data.detector.settings import Design
+from rgbd_data.detector.data.sets import TrainingData
+from rgbd_data.detector.settings import ModelConfig
 from rgbd_data.errors import InputError
 
 
 def many_crops(dataset, count=40, **options):
-    corpus = Corpus([dataset.root])
-    cropping = Cropping(Design("paper", corpus.classes, 144), 64, **options)
+    data = TrainingData([dataset.root])
+    cropping = CropSettings(ModelConfig("paper", data.classes, 144), 64, **options)
     rng = np.random.default_rng(0)
-    return [Picture(*pair, cropping).crop(rng) for pair in corpus.epoch[:count]]
+    return [TrainingImage(*pair, cropping).crop(rng) for pair in data.epoch[:count]]
 
 
 def extent(mask):
@@ -46,10 +46,10 @@ def test_colour_depth_and_boxes_move_together(toy_set, plain_depth, mirror):
 
 
 def test_zooming_keeps_a_parts_size_in_millimetres(toy_set, plain_depth):
-    corpus = Corpus([toy_set.root])
-    source, sample = corpus.epoch[0]
+    data = TrainingData([toy_set.root])
+    source, sample = data.epoch[0]
     picture, rng = (
-        Picture(source, sample, Cropping(Design("paper", corpus.classes, 96), 160)),
+        TrainingImage(source, sample, CropSettings(ModelConfig("paper", data.classes, 96), 160)),
         np.random.default_rng(0),
     )
     made = [picture.crop(rng) for _ in range(20)]
@@ -59,9 +59,9 @@ def test_zooming_keeps_a_parts_size_in_millimetres(toy_set, plain_depth):
 
 
 def test_nothing_is_mirrored_by_default(toy_set):
-    corpus = Corpus([toy_set.root])
+    data = TrainingData([toy_set.root])
     picture, rng = (
-        Picture(*corpus.epoch[0], Cropping(Design("paper", corpus.classes, 96), 160)),
+        TrainingImage(*data.epoch[0], CropSettings(ModelConfig("paper", data.classes, 96), 160)),
         np.random.default_rng(0),
     )
     assert all(left[0] < right[0] for left, right in (picture.crop(rng).box_xyxy for _ in range(20)))
@@ -94,24 +94,24 @@ def test_a_scene_beyond_any_sensors_range_keeps_its_depth():
 
 def test_classes_merge_by_name_and_each_set_labels_only_its_own(toy_set, make_set):
     other = make_set({"train": 12, "test": 4}, ("blue", "red"), "relative")
-    corpus = Corpus([toy_set.root, other.root])
-    assert corpus.classes == ("red", "green", "blue")
-    cropping = Cropping(Design("paper", corpus.classes, 96), 96)
-    labelled = [Picture(*corpus.epoch[index], cropping).labelled.tolist() for index in (0, -1)]
+    data = TrainingData([toy_set.root, other.root])
+    assert data.classes == ("red", "green", "blue")
+    cropping = CropSettings(ModelConfig("paper", data.classes, 96), 96)
+    labelled = [TrainingImage(*data.epoch[index], cropping).labelled.tolist() for index in (0, -1)]
     assert labelled == [[True, True, False], [True, False, True]]
 
 
 def test_with_no_val_split_a_part_of_train_is_held_out_and_test_is_not_read(make_set):
     dataset = make_set({"train": 20, "test": 4})
     dataset.splits["test"].unlink()
-    (source,) = Corpus([dataset.root]).sources
+    (source,) = TrainingData([dataset.root]).sets
     assert len(source.validation) == 2
     assert sorted(sample.id for sample in source.train + source.validation) == list(range(1, 21))
 
 
 def test_a_batch_depends_on_its_number_and_not_on_the_workers(toy_set):
-    corpus = Corpus([toy_set.root])
-    loader = Loader(corpus, Cropping(Design("paper", corpus.classes, 96), 64), 4, 2, seed=3)
+    data = TrainingData([toy_set.root])
+    loader = Loader(data, CropSettings(ModelConfig("paper", data.classes, 96), 64), 4, 2, seed=3)
     whole = list(itertools.islice(loader.batches(0, workers=1), 6))
     torch.testing.assert_close(
         list(itertools.islice(loader.batches(3, workers=3), 3)), whole[3:], atol=0, rtol=0
@@ -121,19 +121,19 @@ def test_a_batch_depends_on_its_number_and_not_on_the_workers(toy_set):
 @pytest.mark.parametrize("free", [10**9, 10**5])
 def test_the_batches_for_a_gpu_are_the_same_with_or_without_shared_memory(toy_set, monkeypatch, caplog, free):
     monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=free))
-    corpus = Corpus([toy_set.root])
-    loader = Loader(corpus, Cropping(Design("paper", corpus.classes, 96), 64), 4, 2, seed=3)
+    data = TrainingData([toy_set.root])
+    loader = Loader(data, CropSettings(ModelConfig("paper", data.classes, 96), 64), 4, 2, seed=3)
     plain, for_gpu = (list(itertools.islice(loader.batches(1, 2, on_gpu), 8)) for on_gpu in (False, True))
     torch.testing.assert_close(for_gpu, plain, atol=0, rtol=0)
     assert ("--shm-size" in caplog.text) == (free < 10**9 and sys.platform == "linux")
 
 
 def test_a_loading_process_names_a_bad_picture_with_no_traceback(make_set):
-    corpus = Corpus([make_set({"train": 16, "val": 2}).root])
-    loader = Loader(corpus, Cropping(Design("paper", corpus.classes, 64), 64), 2, 1, seed=3)
+    data = TrainingData([make_set({"train": 16, "val": 2}).root])
+    loader = Loader(data, CropSettings(ModelConfig("paper", data.classes, 64), 64), 2, 1, seed=3)
     batches = loader.batches(0, 2, for_gpu=True)
     next(batches)
-    for _, sample in corpus.epoch:
+    for _, sample in data.epoch:
         sample.rgb_path.write_bytes(b"cut")
     with pytest.raises(InputError, match=r"\A\S+jpg: cannot be read"):
         next(batches)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from rgbd_data.detector.model.feature_noise import restyled, thinned
+from rgbd_data.detector.model.feature_noise import channel_dropout, dsu
 
 
 def seeded(seed=0):
@@ -14,7 +14,7 @@ def features():
 
 
 def test_restyling_moves_most_crops_and_keeps_each_channels_pattern(features):
-    moved = restyled(features, seeded())
+    moved = dsu(features, seeded())
     assert 0.5 < (moved != features).flatten(1).any(1).float().mean() < 0.9
     before, after = (torch.nn.functional.instance_norm(x) for x in (features, moved))
     torch.testing.assert_close(after, before, atol=1e-3, rtol=0)
@@ -22,12 +22,12 @@ def test_restyling_moves_most_crops_and_keeps_each_channels_pattern(features):
 
 def test_a_lone_flat_crop_stays_as_it_is():
     flat = torch.ones(1, 4, 6, 6, requires_grad=True)
-    restyled(flat, seeded()).sum().backward()
-    assert torch.equal(restyled(flat, seeded()), flat) and flat.grad.isfinite().all()
+    dsu(flat, seeded()).sum().backward()
+    assert torch.equal(dsu(flat, seeded()), flat) and flat.grad.isfinite().all()
 
 
 def test_thinning_drops_whole_channels_and_keeps_the_mean(features):
-    left = thinned(features, seeded())
+    left = channel_dropout(features, seeded())
     assert torch.equal((left == 0).any(dim=(2, 3)), (left == 0).all(dim=(2, 3)))
     assert (left == 0).float().mean().item() == pytest.approx(0.15, abs=0.03)
     assert left.mean().item() == pytest.approx(features.mean().item(), rel=0.05)

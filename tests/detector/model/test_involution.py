@@ -3,7 +3,7 @@ import itertools
 import pytest
 import torch
 
-from rgbd_data.detector.model.batch import Frames
+from rgbd_data.detector.model.batch import Inputs
 from rgbd_data.detector.model.depth_features import depth_features
 from rgbd_data.detector.model.involution import depth_weights, involve, involve_by_shifts
 from rgbd_data.detector.training.depthwise import speed_up_depthwise
@@ -53,7 +53,7 @@ def tilted_plane(size, distance):
     """Frames of a plane that rises by 2 for each 1 across, seen with one field of view."""
     x = (torch.arange(size) - size / 2) / (4 * size)
     depth = (distance / (1 - 2 * x)).expand(1, size, size)
-    return Frames(torch.zeros(1, size, size, 3), depth, torch.tensor([4.0 * size]), torch.ones(1))
+    return Inputs(torch.zeros(1, size, size, 3), depth, torch.tensor([4.0 * size]), torch.ones(1))
 
 
 @pytest.mark.parametrize(("size", "distance"), [(128, 800.0), (128, 0.8), (512, 800.0)])

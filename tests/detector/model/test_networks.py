@@ -4,15 +4,15 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from rgbd_data.detector.inference.folding import folded
+from rgbd_data.detector.inference.folding import fold_batch_norm
 from rgbd_data.detector.model.aligned_loss import aligned_loss
-from rgbd_data.detector.model.batch import Frames, Targets
+from rgbd_data.detector.model.batch import Inputs, Targets
 from rgbd_data.detector.model.boxes import cell_centres, from_centres
 from rgbd_data.detector.model.checkpoint import Checkpoint, build_network, copy_weights
 from rgbd_data.detector.model.paper import unit_depth
 from rgbd_data.detector.model.streams import make_operator
 from rgbd_data.detector.model.yolo import ANCHORS, PRIOR_PICTURES, decode, yolo_loss
-from rgbd_data.detector.settings import Design, Streams
+from rgbd_data.detector.settings import ModelConfig, Streams
 from rgbd_data.detector.training.muon import orthogonalised
 from rgbd_data.errors import InputError
 
@@ -25,7 +25,7 @@ def keras_count(module):
 def frames(count=2, height=64, width=96):
     torch.manual_seed(0)
     rgb, depth = 255 * torch.rand(count, height, width, 3), 500 + 50 * torch.rand(count, height, width)
-    return Frames(rgb, depth, torch.full((count,), 100.0), torch.ones(count))
+    return Inputs(rgb, depth, torch.full((count,), 100.0), torch.ones(count))
 
 
 def targets(boxes, labelled, ignored=False):
@@ -37,7 +37,7 @@ def targets(boxes, labelled, ignored=False):
 
 
 def test_the_papers_model_has_its_parameters_and_flops_within_one_percent():
-    network = build_network(Design("paper", tuple("abcdefghijklmnopqrs"), 416)).eval()
+    network = build_network(ModelConfig("paper", tuple("abcdefghijklmnopqrs"), 416)).eval()
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         assert network(frames(1, 416, 416)).shape == (1, 13, 13, 5, 24)
     assert keras_count(network) == pytest.approx(14_808_688, rel=0.01)
@@ -62,7 +62,7 @@ def test_parameters_grow_with_the_kernel_as_in_table_8(name, counts):
     ],
 )
 def test_each_ablation_trains_all_of_its_parameters(streams):
-    network = build_network(Design("paper", ("a", "b"), 96, streams=streams))
+    network = build_network(ModelConfig("paper", ("a", "b"), 96, streams=streams))
     network.loss(frames(), targets([[10.0, 10, 50, 40]], [[True, True]] * 2), 0).backward()
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
     assert all(p.grad.any() for p in network.streams.parameters() if p.ndim > 1)
@@ -77,7 +77,7 @@ def test_the_papers_depth_runs_from_0_to_1_in_any_unit_and_skips_holes():
 
 @pytest.mark.parametrize("model", ["mobilenetv4_conv_small", "resnet10t", "convnext_atto", "test_vit"])
 def test_depth_reaches_the_boxes_through_any_kind_of_backbone(model):
-    network = build_network(Design(model, ("a",), 96))
+    network = build_network(ModelConfig(model, ("a",), 96))
     given = frames()
     boxes, scores = network.candidates(given)
     assert boxes.shape == (2, 8 * 12 + 4 * 6 + 2 * 3, 4)
@@ -89,7 +89,7 @@ def test_depth_reaches_the_boxes_through_any_kind_of_backbone(model):
 )
 def test_a_name_that_is_no_backbone_is_refused(model):
     with pytest.raises(InputError, match="--model"):
-        build_network(Design(model, ("a",), 96))
+        build_network(ModelConfig(model, ("a",), 96))
 
 
 def test_yolo_loss_equals_a_case_worked_out_by_hand():
@@ -133,9 +133,9 @@ def test_a_part_smaller_than_a_cell_still_trains_one():
 
 @pytest.mark.parametrize("model", ["paper", "test_resnet"])
 def test_fine_tuning_keeps_the_outputs_of_classes_with_the_same_name(model):
-    design = Design(model, ("a", "b"), 96)
-    old, new = build_network(design).eval(), build_network(Design(model, ("c", "d", "a"), 96)).eval()
-    copy_weights(Checkpoint(design, old, 0.5, {}), new, ("c", "d", "a"))
+    config = ModelConfig(model, ("a", "b"), 96)
+    old, new = build_network(config).eval(), build_network(ModelConfig(model, ("c", "d", "a"), 96)).eval()
+    copy_weights(Checkpoint(config, old, 0.5, {}), new, ("c", "d", "a"))
     before, after = old(frames()), new(frames())
     if model == "paper":
         torch.testing.assert_close(after[..., [0, 1, 2, 3, 4, 7]], before[..., :6])
@@ -148,10 +148,10 @@ def test_fine_tuning_keeps_the_outputs_of_classes_with_the_same_name(model):
     ("model", "foldable"), [("mobilenetv4_conv_small", True), ("paper", True), ("resnetv2_18", False)]
 )
 def test_folding_batch_normalisation_changes_no_result(model, foldable):
-    network = build_network(Design(model, ("a",), 96))
+    network = build_network(ModelConfig(model, ("a",), 96))
     for _ in range(30):  # to give the statistics real values
         network.candidates(frames(4, 64, 64))
-    fast = folded(network)
+    fast = fold_batch_norm(network)
     torch.testing.assert_close(
         fast.candidates(frames()), network.eval().candidates(frames()), atol=1e-2, rtol=1e-3
     )

@@ -7,7 +7,7 @@ import psutil
 import pytest
 import torch
 
-from rgbd_data.detector.data.sets import Corpus
+from rgbd_data.detector.data.sets import TrainingData
 from rgbd_data.detector.model.checkpoint import read_tensors
 from rgbd_data.detector.settings import Training
 from rgbd_data.detector.training.plan import make_plan
@@ -48,8 +48,8 @@ def test_two_processes_killed_and_resumed_learn_the_very_same_weights_as_one(cli
 
 
 def test_the_usual_batch_grows_with_the_team(toy_set):
-    corpus = Corpus([toy_set.root])
-    plans = [make_plan(Training(device="cpu"), corpus, None, processes) for processes in (1, 2, 4)]
+    data = TrainingData([toy_set.root])
+    plans = [make_plan(Training(device="cpu"), data, None, processes) for processes in (1, 2, 4)]
     assert [(plan.batch, plan.shards) for plan in plans] == [(16, 2), (16, 2), (32, 4)]
     with pytest.raises(InputError, match="each of the 4 processes"):
-        make_plan(Training(device="cpu", batch=6), corpus, None, 4)
+        make_plan(Training(device="cpu", batch=6), data, None, 4)

@@ -16,7 +16,7 @@ import torch
 
 from rgbd_data.errors import InputError
 from rgbd_data.synth import generate
-from rgbd_data.synth.jobs.workers import usual_workers
+from rgbd_data.synth.jobs.workers import default_workers
 
 QUICK = ["--size", "96", "--placement", "surface", "--device", "cpu"]
 N = 1200
@@ -203,7 +203,7 @@ def test_a_gpu_gets_no_more_workers_than_it_has_memory_for(
     generator, blocks, model, gpus, gigabytes, workers
 ):
     job = dataclasses.replace(generator(blocks, placement="surface").job, device="cuda", depth_model=model)
-    assert usual_workers(job, 16, gpus, lambda: gigabytes * 10**9) == workers
+    assert default_workers(job, 16, gpus, lambda: gigabytes * 10**9) == workers
 
 
 def test_a_set_made_on_a_gpu_is_near_the_cpus_and_does_not_depend_on_the_workers(blocks, contents, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 import trimesh
 from scipy.optimize import linprog
 
-from rgbd_data.synth.assets.build import take_stock
+from rgbd_data.synth.assets.build import build_assets
 from rgbd_data.synth.render.cpu import CpuRenderer
 
 
@@ -26,7 +26,7 @@ def test_parts_neither_float_nor_sink(generator, blocks, placement):
     """Seen against the empty scene, a part's lowest point lies on it and no point lies behind it."""
     source = generator(blocks, placement=placement, objects=4)
     camera = source.job.camera
-    renderer, resting = CpuRenderer(take_stock(source.job.parts)[0], camera), 0
+    renderer, resting = CpuRenderer(build_assets(source.job.parts)[0], camera), 0
     for composition in source.compose(range(40)):
         scene, up = composition.scene(), composition.background.up
         empty = dataclasses.replace(scene, bodies=composition.background.scenery, labelled=0)

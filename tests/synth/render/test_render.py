@@ -14,7 +14,7 @@ from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
 from rgbd_data.geometry.mesh import Mesh
 from rgbd_data.synth import devices
-from rgbd_data.synth.assets.build import take_stock
+from rgbd_data.synth.assets.build import build_assets
 from rgbd_data.synth.assets.library import build_library
 from rgbd_data.synth.assets.lights import random_lights
 from rgbd_data.synth.render import choice, colour
@@ -35,7 +35,14 @@ def draw(*quads, texture=None, backdrop=None, **lights):
     material = (np.eye(3), 0, 0, 0, 1, 0, 0)
     bodies = np.array([(0, R, (side,) * 3, at, True, material) for at, side, R in quads], BODY)
     record = random_lights(Random(0), FACING)
-    even = {"key_colour": 0, "fill_colour": 0, "sky_colour": 1, "ground_colour": 1, "pool": 0, "creases": 0}
+    even = {
+        "key_colour": 0,
+        "fill_colour": 0,
+        "sky_colour": 1,
+        "ground_colour": 1,
+        "spotlight": 0,
+        "ao_strength": 0,
+    }
     for name, value in (even | lights).items():
         record[name] = value
     scene = Scene(bodies, len(bodies), 0, record, np.array((0, 0, 100.0)), backdrop)
@@ -44,20 +51,20 @@ def draw(*quads, texture=None, backdrop=None, **lights):
 
 def test_a_square_covers_the_pixel_centres_inside_it():
     frame = draw(((0, 0, 100), 50, np.eye(3)))  # 16 px across
-    assert cv2.boundingRect((frame.owner == 0).astype(np.uint8)) == (24, 24, 16, 16)
-    assert (frame.owner == 0).sum() == 256
-    assert 1 / frame.inverse_depth[frame.owner == 0] == pytest.approx(100)
+    assert cv2.boundingRect((frame.instance_id == 0).astype(np.uint8)) == (24, 24, 16, 16)
+    assert (frame.instance_id == 0).sum() == 256
+    assert 1 / frame.inverse_depth[frame.instance_id == 0] == pytest.approx(100)
 
 
 def test_a_floor_that_passes_behind_the_camera_has_exact_depth():
     frame = draw(((0, 20, 0), 1e5, np.array([(1, 0, 0), (0, 0, 1), (0, -1, 0)])))
-    assert (frame.owner[:32] == -1).all()
+    assert (frame.instance_id[:32] == -1).all()
     assert frame.inverse_depth[32:] == pytest.approx(CAMERA.rays()[32:, :, 1] / 20, rel=1e-5)
 
 
 def test_a_tie_goes_to_the_first_body_and_the_second_keeps_its_silhouette():
     frame = draw(*[((0, 0, 100), 50, np.eye(3))] * 2)
-    assert set(frame.owner.flat) == {-1, 0}
+    assert set(frame.instance_id.flat) == {-1, 0}
     assert set(frame.silhouettes.flat) == {0, 3}
 
 
@@ -85,7 +92,7 @@ def test_a_body_shades_the_backdrop_away_from_the_light_and_where_it_touches():
     light = {"key_direction": (-math.sqrt(0.5), 0, -math.sqrt(0.5)), "shadow_depth": 0.6}
     row = draw(((0, 0, 60), 20, np.eye(3)), backdrop=backdrop, **light).rgb[32, :, 0]
     assert row[44] < 150 < 198 < row[19]
-    row = draw(((0, 0, 88), 30, np.eye(3)), backdrop=backdrop, shadow_depth=0, creases=1).rgb[32, :, 0]
+    row = draw(((0, 0, 88), 30, np.eye(3)), backdrop=backdrop, shadow_depth=0, ao_strength=1).rgb[32, :, 0]
     assert row[39] < 190 < 198 < row[55]
 
 
@@ -100,7 +107,7 @@ def test_edges_are_smooth_in_colour_and_sharp_in_depth():
 def test_masks_and_depth_agree_with_pyrender(generator, models, placement):
     pytest.importorskip("pyrender")
     source = generator(models, placement=placement, objects=5)
-    library, camera = take_stock(source.job.parts)[0], source.job.camera
+    library, camera = build_assets(source.job.parts)[0], source.job.camera
     try:
         reference = choice.make_renderer("pyrender", "cpu", library, camera)
     except InputError as error:
@@ -110,7 +117,7 @@ def test_masks_and_depth_agree_with_pyrender(generator, models, placement):
         scene = composition.scene()
         ours, theirs = CpuRenderer(library, camera).render(scene), reference.render(scene)
         for body in range(scene.labelled):
-            a, b = ours.owner == body, theirs.owner == body
+            a, b = ours.instance_id == body, theirs.instance_id == body
             assert (a & b).sum() >= 0.98 * (a | b).sum()
             z, expected = 1 / ours.inverse_depth, 1 / theirs.inverse_depth
             steps = cv2.morphologyEx(z, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
@@ -118,7 +125,12 @@ def test_masks_and_depth_agree_with_pyrender(generator, models, placement):
             slope = np.hypot(*np.gradient(z)) * camera.fx / z
             assert (np.abs(z - expected) / np.hypot(1, slope))[inside].max(initial=0) <= 1
             compared += inside.sum()
-        assert np.corrcoef(ours.rgb[ours.owner >= 0].ravel(), theirs.rgb[ours.owner >= 0].ravel())[0, 1] > 0.6
+        assert (
+            np.corrcoef(ours.rgb[ours.instance_id >= 0].ravel(), theirs.rgb[ours.instance_id >= 0].ravel())[
+                0, 1
+            ]
+            > 0.6
+        )
     assert compared > 5000
 
 

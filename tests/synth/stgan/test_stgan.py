@@ -6,13 +6,13 @@ import safetensors.torch
 import torch
 
 from rgbd_data.errors import InputError
-from rgbd_data.synth.assets.build import take_stock
+from rgbd_data.synth.assets.build import build_assets
 from rgbd_data.synth.cad import load_parts
 from rgbd_data.synth.job import prepare_job
 from rgbd_data.synth.pipeline import background_sources
 from rgbd_data.synth.settings import Settings
 from rgbd_data.synth.stgan.compositor import Compositor
-from rgbd_data.synth.stgan.examples import Examples, Scenes
+from rgbd_data.synth.stgan.examples import ExamplePool, SceneStream
 from rgbd_data.synth.stgan.networks import Critic, WarpGenerator
 from rgbd_data.synth.stgan.scoring import score
 from rgbd_data.synth.stgan.training import critic_loss, pretrain, train_adversarially
@@ -23,8 +23,10 @@ from rgbd_data.synth.stgan.weights import SHIPPED_WEIGHTS, read_description
 @pytest.fixture(scope="module")
 def scenes(blocks):
     job = prepare_job(load_parts(blocks), Settings.of(), "cpu")
-    library, pieces = take_stock(job.parts)
-    return lambda: Scenes(job.camera, pieces, background_sources(job, library)["val"], "never trained on")
+    library, pieces = build_assets(job.parts)
+    return lambda: SceneStream(
+        job.camera, pieces, background_sources(job, library)["val"], "never trained on"
+    )
 
 
 def test_warps_are_the_exponentials_of_sl3():
@@ -57,14 +59,14 @@ def test_the_critic_loss_is_wasserstein_with_a_gradient_penalty():
 def test_pretraining_learns_to_right_a_part(scenes):
     torch.manual_seed(0)
     compositor = Compositor(WarpGenerator(1))
-    pretrain(compositor.generator, 0, Examples(scenes(), 0), 400)
+    pretrain(compositor.generator, 0, ExamplePool(scenes(), 0), 400)
     assert score(compositor, scenes(), 60).tilt_degrees < 0.8 * score(None, scenes(), 60).tilt_degrees
 
 
 def test_adversarial_training_changes_only_its_own_stage(scenes):
     generator = Compositor.load(SHIPPED_WEIGHTS).generator
     before = {name: weight.clone() for name, weight in generator.state_dict().items()}
-    train_adversarially(generator, 1, Critic(), Examples(scenes(), 0), 3)
+    train_adversarially(generator, 1, Critic(), ExamplePool(scenes(), 0), 3)
     changed = {name for name, weight in generator.state_dict().items() if not weight.equal(before[name])}
     assert changed == {name for name in before if name.startswith("stages.1.")}
 
