@@ -8,7 +8,6 @@ import sys
 import numpy as np
 import pycocotools.mask
 
-from rgbd_data.camera import Camera
 from rgbd_data.dataset import Dataset
 from rgbd_data.depth.sensor import add_sensor_noise
 from rgbd_data.detector.pose.locate import locate
@@ -20,8 +19,7 @@ def errors(dataset: Dataset, sensor: str | None) -> np.ndarray:
     """For each half-visible object and each method, the error as a share of the object's size."""
     rng, rows = np.random.default_rng(0), []
     for sample in dataset.samples("val")[:PICTURES]:
-        exact, (fx, _, cx, _, fy, cy, *_) = sample.depth(), sample.K
-        camera = Camera(fx, fy, cx, cy, sample.width, sample.height)
+        exact, camera, fx = sample.depth(), sample.camera, sample.camera.fx
         depth = add_sensor_noise(exact, fx, sensor, rng, np.median(exact) / 1000) if sensor else exact
         for instance in (one for one in sample.instances if one.visible_fraction >= 0.5):
             x0, y0, x1, y1 = map(int, instance.box_xyxy)

@@ -7,6 +7,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +23,7 @@ from rgbd_data.detector.settings import DEFAULT_BACKBONES, PAPER, ModelConfig
 from rgbd_data.detector.training.learner import Learner
 from rgbd_data.detector.training.plan import Plan, has_bfloat16
 from rgbd_data.runtime.devices import keep_freed_memory, torch_device
-from rgbd_data.runtime.torch_threads import core_count, torch_threads
+from rgbd_data.runtime.threads import torch_cores, torch_threads
 
 DEVICE = torch_device()
 CLASSES = tuple("abcdefg")
@@ -93,9 +94,9 @@ def detection(model: str, width: int, height: int) -> Callable[[], object]:
         rng.integers(500, 900, (height, width), np.uint16),
     )
     with torch.inference_mode():
-        frames = detector.predictor.frames(*detector.tensors(rgb, depth.astype(np.float32), "metric", None))
+        inputs = detector.predictor.inputs(*detector.tensors(rgb, depth.astype(np.float32), "metric", None))
         detector.threshold = (
-            detector.predictor.network.candidates(frames)[1].flatten().topk(100).values[-1].item()
+            detector.predictor.network.candidates(inputs)[1].flatten().topk(100).values[-1].item()
         )
     return lambda: detector(rgb, depth)
 
@@ -115,7 +116,7 @@ def time_backbone(model: str) -> None:
         config, DEVICE, False, 256, 16, shards, 1, None, 1e-3, False, True, False, pretrained=True, seed=0
     )
     count = plan.batch // plan.shards
-    frames = Inputs(
+    inputs = Inputs(
         torch.randint(256, (count, 256, 256, 3), dtype=torch.uint8),
         500 + 9 * torch.rand(count, 256, 256),
         torch.full((count,), 500.0),
@@ -128,9 +129,9 @@ def time_backbone(model: str) -> None:
     plans = [plan, replace(plan, bfloat16=True)] if has_bfloat16(DEVICE) else [plan]
     learners, shards = (
         [Learner(build_network(config), each) for each in plans],
-        [(frames, targets)] * plan.shards,
+        [(inputs, targets)] * plan.shards,
     )
-    with torch_threads(2, core_count()) as pool:
+    with torch_threads(max(torch_cores() // 2, 1)), ThreadPoolExecutor(2) as pool:
         steps = medians_ms([lambda each=learner: each.step(shards, 0.5, pool) for learner in learners], 5)
     rates = " and ".join(f"{1000 * plan.batch / ms:.0f}" for ms in steps)
     (frame,) = medians_ms([detection(model, 640, 480)], 10)

@@ -16,8 +16,8 @@ from rgbd_data.synth import pipeline
 from rgbd_data.synth.backgrounds.captured import CapturedBackgrounds
 from rgbd_data.synth.backgrounds.procedural import ProceduralBackgrounds
 from rgbd_data.synth.cad import load_parts
-from rgbd_data.synth.composing import Composition
 from rgbd_data.synth.job import prepare_job
+from rgbd_data.synth.placement.placer import Composition
 from rgbd_data.synth.render import cpu
 from rgbd_data.synth.settings import Settings
 from rgbd_data.synth.stgan.compositor import Compositor

@@ -18,7 +18,7 @@ from rgbd_data.detector.inference.detections import Detections
 from rgbd_data.errors import InputError
 from rgbd_data.images import PHOTO_SUFFIXES, encode_jpeg, read_depth, read_rgb
 from rgbd_data.runtime.files import find_files, replacing
-from rgbd_data.runtime.torch_threads import on_cores
+from rgbd_data.runtime.threads import network_map
 from rgbd_data.sample import DepthKind
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ def detect_files(
         return pair.rgb, found
 
     # Matplotlib, which draws the explanations, is not made for threads.
-    yield from map(detect, pairs) if explain or len(pairs) == 1 else on_cores(detect, pairs)
+    yield from map(detect, pairs) if explain or len(pairs) == 1 else network_map(detect, pairs)
 
 
 def find_pairs(folder: Path) -> list[Pair]:

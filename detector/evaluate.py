@@ -22,6 +22,7 @@ from rgbd_data.detector.metrics.average_precision import Scores, score_detection
 from rgbd_data.detector.settings import Input
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import read_document
+from rgbd_data.runtime.threads import network_map
 from rgbd_data.sample import Sample
 
 if TYPE_CHECKING:
@@ -68,9 +69,7 @@ def evaluate_results(results: str | Path, data: str | Path, split: str | None = 
 
 def detect_samples(detector: Detector, samples: Sequence[Sample], input: Input) -> Iterator[Detections]:
     """All that `detector` finds in each sample, down to the lowest scores."""
-    from rgbd_data.runtime.torch_threads import on_cores
-
-    return on_cores(partial(detect_sample, detector, input), samples)
+    return network_map(partial(detect_sample, detector, input), samples)
 
 
 def detect_sample(detector: Detector, input: Input, sample: Sample) -> Detections:
@@ -79,7 +78,9 @@ def detect_sample(detector: Detector, input: Input, sample: Sample) -> Detection
     rgb, depth = read_pair(sample, input == "rgbd" and detector.config.depth != "none")
     if depth is not None:
         depth = depth_from_relative(depth) if sample.depth_kind == "relative" else depth.astype(np.float32)
-    return detector.find(rgb, depth, sample.depth_kind, sample.K[0] if sample.K else None, LOWEST_SCORE)
+    return detector.find(
+        rgb, depth, sample.depth_kind, sample.camera.fx if sample.camera else None, LOWEST_SCORE
+    )
 
 
 def _read(dataset: Dataset, split: str | None) -> tuple[list[Sample], dict[int, str]]:

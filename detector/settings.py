@@ -24,6 +24,7 @@ PAPER_SCHEDULES = {
 }
 
 Input = Literal["rgbd", "rgb"]
+Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,70 @@ class ModelConfig:
 
 
 @dataclass(frozen=True)
+class Augmentation:
+    """How training varies its crops. A `_rate` is a probability, and a pair is a range to draw from.
+
+    Nothing here turns a hue, or rescales depth by more than a few percent, so parts that differ only in
+    colour or in size stay distinct.
+    """
+
+    # Geometry
+    log_zoom: float = 0.3
+    true_scale_log_zoom: float = 0.15  # for pictures that were generated at the camera's own distances
+    object_centred_rate: float = 0.75
+    min_visible: float = 0.12  # an object that shows less of itself is ignored
+
+    # Colour
+    log_exposure: Span = (-0.5, 0.35)
+    log_white_balance: float = 0.08
+    log_gamma: float = 0.35
+    saturation: Span = (0.7, 1.6)
+    blur_rate: float = 0.35
+    sharpen_rate: float = 0.3
+    noise_rate: float = 0.3
+
+    # Depth
+    no_depth_rate: float = 0.2
+    exact_depth_rate: float = 0.2  # otherwise exact depth gets a sensor's noise
+    metal_rate: float = 0.2  # for a part whose material is not recorded
+    relative_depth_rate: float = 0.16
+    depth_dropout_rate: float = 0.2
+    log_depth_scale: float = 0.04
+
+    # Generated pictures, in the default model
+    generated_no_depth_rate: float = 0.5  # a network that nearly always has depth learns little from colour
+    generated_min_visible: float = 0.3  # rewarding scraps teaches it to report anything of a part's colour
+    roll_sigma: float = 0.3  # of the camera, in radians
+    shadow_rate: float = 0.7
+
+    # Copy-paste, on those pictures. Counts are for one crop.
+    copy_paste_rate: float = 0.9
+    texture_background_rate: float = 0.25
+    recolour_background_rate: float = 0.4
+    decals: tuple[int, int] = (0, 5)  # flat patches on the background
+    decal_size: Span = (0.2, 1.2)  # of the crop's side
+    pasted_parts: tuple[int, int] = (1, 4)
+    paste_scale: Span = (0.7, 1.1)
+    paste_roll_sigma: float = 0.35
+    paste_log_gain: Span = (-0.45, 0.25)
+    paste_log_saturation: Span = (-0.2, 0.5)
+    paste_log_contrast: Span = (-0.25, 0.45)
+    paste_colour_cast: float = 0.06
+    occluders: tuple[int, int] = (0, 3)  # distractors that may hide parts
+    distractors: tuple[int, int] = (1, 5)  # and those that lie behind them
+    distractor_size: Span = (1, 2.2)  # of a part's; a distractor fills about half of its patch's side
+    part_detail_rate: float = 0.35  # a distractor takes a part's colour and fine detail
+    plain_distractor_rate: float = 0.8  # else it is plainly shaded; else it is textured, as decals are
+    drawn_texture_rate: float = 0.4  # else a texture is cut from a background
+    plain_part_colour_rate: float = 0.75
+    textured_part_colour_rate: float = 0.3
+
+    # The backbone's features, in the default model
+    dsu_rate: float = 0.7
+    channel_dropout_rate: float = 0.15
+
+
+@dataclass(frozen=True)
 class Training:
     """The options of `train-detector`. None leaves a choice to the data, the device or `init`."""
 
@@ -58,7 +123,7 @@ class Training:
     size: int | None = None
     streams: Streams | None = None
     epochs: int | None = None
-    minutes: float | None = None  # with `epochs` too, whichever ends first
+    minutes: float | None = None  # of several limits, whichever is reached first ends the run
     schedule: str | None = None  # a key of PAPER_SCHEDULES
     learning_rate: float | None = None
     batch: int | None = None
@@ -69,3 +134,4 @@ class Training:
     init: str | None = None
     seed: int = 0
     device: str = "auto"
+    augmentation: Augmentation = Augmentation()  # used if `augment`

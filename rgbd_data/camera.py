@@ -31,9 +31,17 @@ class Camera:
         focal = max(width, height) / 2 / math.tan(math.radians(degrees) / 2)
         return cls(focal, focal, (width - 1) / 2, (height - 1) / 2, width, height)
 
+    @classmethod
+    def from_matrix(cls, K: Any, width: int, height: int) -> "Camera":
+        """From a row-major camera matrix. Raises TypeError or ValueError if it cannot be one."""
+        fx, _, cx, _, fy, cy, _, _, _ = values = np.asarray(K, float).ravel().tolist()
+        if not (all(map(math.isfinite, values)) and min(fx, fy) > 0):
+            raise ValueError("K is not nine finite numbers with positive focal lengths")
+        return cls(fx, fy, cx, cy, width, height)
+
     @property
     def K(self) -> np.ndarray:
-        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
 
     def resized(self, width: int, height: int) -> "Camera":
         """The camera of this picture stretched to another size."""

@@ -27,7 +27,7 @@ from rgbd_data.dataset.writer import MAX_SAMPLES, DatasetWriter, picture_path, w
 from rgbd_data.errors import InputError
 from rgbd_data.importing.importer import Imported
 from rgbd_data.runtime.files import file_hash
-from rgbd_data.runtime.threads import chunks, threaded
+from rgbd_data.runtime.threads import chunks, thread_map
 from rgbd_data.sample import Sample
 
 _SAMPLES_PER_STEP = 500
@@ -104,7 +104,9 @@ def split_dataset(
 
 def _same_pictures(samples: list[Sample]) -> list[list[Sample]]:
     groups: dict[str, list[Sample]] = {}
-    for sample, digest in zip(samples, threaded(lambda one: file_hash(one.rgb_path), samples), strict=True):
+    for sample, digest in zip(
+        samples, thread_map(lambda one: file_hash(one.rgb_path), samples, chunk_size=32), strict=True
+    ):
         groups.setdefault(digest, []).append(sample)
     return list(groups.values())
 
@@ -164,7 +166,7 @@ def _write(
     recipe = recipe | {"classes": classes, "libraries": {"rgbd-data": __version__}}
     with DatasetWriter(out, classes, recipe) as writer:
         rest = itertools.islice(enumerate(samples), writer.count, None)
-        copies = threaded(lambda numbered: _copy(*numbered, out), rest)
+        copies = thread_map(lambda numbered: _copy(*numbered, out), rest, chunk_size=32)
         left = len(samples) - writer.count
         for step in chunks(
             tqdm(copies, "Copying", left, False, unit=" photos", disable=None), _SAMPLES_PER_STEP

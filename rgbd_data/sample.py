@@ -10,6 +10,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from rgbd_data.camera import Camera
+from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.images import read_depth, read_rgb
 
 Box = tuple[float, float, float, float]
@@ -26,6 +28,10 @@ class Pose:
     to_mm: float
     R: list[float]  # row-major
     t: list[float]
+
+    @property
+    def cad_to_camera(self) -> RigidTransform:
+        return RigidTransform(np.array(self.R, float).reshape(3, 3), np.array(self.t, float).reshape(3))
 
 
 @dataclass(slots=True)
@@ -55,9 +61,14 @@ class Sample:
     split: str = "train"
     depth_path: Path | None = None
     depth_kind: DepthKind | None = None
-    K: list[float] | None = None  # row-major
+    camera: Camera | None = None
     labelled: list[str] | None = None  # the classes that are fully labelled here; None means all
     extra: dict[str, Any] = field(default_factory=dict)  # further keys of its COCO record
+
+    @property
+    def K(self) -> list[float] | None:
+        """The camera matrix as a dataset stores it: nine numbers, row-major."""
+        return self.camera.K.ravel().tolist() if self.camera else None
 
     def rgb(self) -> np.ndarray:
         """(H, W, 3) uint8."""

@@ -53,7 +53,7 @@ class Framing:
             self._pieces[lead],
             *rng.choices(self._pieces, cum_weights=self._companion_odds[lead], k=count - 1),
         ]
-        area_mm2 = sum(asset.rests[0].box_mm[0] * asset.rests[0].box_mm[1] for asset in chosen)
+        area_mm2 = sum(asset.stable_poses[0].box_mm[0] * asset.stable_poses[0].box_mm[1] for asset in chosen)
         largest_mm = max(asset.size_mm for asset in chosen)
         roomy_mm = self._sides_per_mm * max(largest_mm / _LARGEST_SIZE, math.sqrt(area_mm2 / self._covered))
         if self._distance:

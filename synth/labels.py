@@ -7,44 +7,50 @@ import numpy as np
 import pycocotools.mask
 
 from rgbd_data.camera import Camera
+from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.masks import as_text
 from rgbd_data.sample import Box, Instance, Pose, Rle
 from rgbd_data.synth.cad.part import Part
-from rgbd_data.synth.composing import Composition
+from rgbd_data.synth.placement.placer import Composition
 from rgbd_data.synth.render.drawlist import MAX_ERROR_PX
 from rgbd_data.synth.scene import Rendering
 
 
-def read_labels(frame: Rendering, composition: Composition, camera: Camera) -> list[Instance]:
+def read_labels(rendering: Rendering, composition: Composition, camera: Camera) -> list[Instance]:
     """An instance for each labelled part that shows."""
     instances, parts = [], composition.parts
-    bounds = _silhouette_bounds(frame.silhouettes, len(parts))
+    bounds = _silhouette_bounds(rendering.silhouettes, len(parts))
     for body, part in enumerate(parts):
         box = tuple(bounds[body].tolist())
         if box[0] >= box[2]:
             continue
-        seen, whole, visible_box = _run_lengths(frame.instance_id, frame.silhouettes[body // 32], body, box)
+        seen, whole, visible_box = _run_lengths(
+            rendering.instance_id, rendering.silhouettes[body // 32], body, box
+        )
         if len(seen) == 1:
             continue
         # Many digits, as a CAD origin may lie kilometres from the part.
         rotation = composition.movable["rotation"][body].round(12)
         position = composition.movable["position"][body]
-        t = position - rotation @ part.centre_mm
+        cad_to_camera = RigidTransform.taking(part.centre_mm, position, rotation)
         instance = Instance(
             label=part.label,
             box_xyxy=visible_box,
-            mask=_compress(seen, frame.instance_id.shape),
-            amodal_box_xyxy=_with_thin_ends(box, part, rotation, position, camera),
-            amodal_mask=_compress(whole, frame.instance_id.shape),
+            mask=_compress(seen, rendering.instance_id.shape),
+            amodal_box_xyxy=_with_thin_ends(box, part, RigidTransform(rotation, position), camera),
+            amodal_mask=_compress(whole, rendering.instance_id.shape),
             visible_fraction=round(int(seen[1::2].sum()) / int(whole[1::2].sum()), 6),
-            pose=Pose(part.model, part.to_mm, rotation.ravel().tolist(), t.round(5).tolist()),
+            pose=Pose(
+                part.model, part.to_mm, rotation.ravel().tolist(), cad_to_camera.translation.round(5).tolist()
+            ),
         )
         instances.append(instance)
     return instances
 
 
-def _with_thin_ends(box: Box, part: Part, rotation: np.ndarray, position: np.ndarray, camera: Camera) -> Box:
+def _with_thin_ends(box: Box, part: Part, mesh_to_camera: RigidTransform, camera: Camera) -> Box:
     """A tip or a wire can slip between pixel centres. Grow the box until it ends within a pixel of them."""
+    rotation, position = mesh_to_camera.rotation, mesh_to_camera.translation
     nearest_mm = position[2] - math.hypot(*part.extents_mm) / 2
     allowed_mm = max(MAX_ERROR_PX * nearest_mm / max(camera.fx, camera.fy), 0)
     mesh = next(level for level in reversed(part.levels) if level.error_mm <= allowed_mm)

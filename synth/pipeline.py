@@ -1,6 +1,6 @@
 """The generator's stages, in order. Sample i depends on the job and on i, and on nothing else."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from random import Random
 
@@ -16,12 +16,17 @@ from rgbd_data.synth.assets.library import Library
 from rgbd_data.synth.backgrounds.background import Backgrounds
 from rgbd_data.synth.backgrounds.captured import CapturedBackgrounds
 from rgbd_data.synth.backgrounds.procedural import ProceduralBackgrounds
-from rgbd_data.synth.composing import Composition, draft, settle
 from rgbd_data.synth.framing import Framing
 from rgbd_data.synth.job import Job
 from rgbd_data.synth.labels import read_labels
+from rgbd_data.synth.placement.floating import FloatingPlacer
+from rgbd_data.synth.placement.heap import HeapPlacer
+from rgbd_data.synth.placement.placer import Composition, Placer
+from rgbd_data.synth.placement.surface import SurfacePlacer
+from rgbd_data.synth.projector import project_scene
 from rgbd_data.synth.render.choice import make_renderer
 from rgbd_data.synth.scene import Rendering
+from rgbd_data.synth.settings import Settings
 
 SPLITS = ("train", "val")
 _VAL_EVERY = 10
@@ -68,6 +73,19 @@ def background_sources(job: Job, library: Library) -> dict[str, Backgrounds]:
     }
 
 
+def _placer(job: Job) -> Placer:
+    if job.compositor:
+        from rgbd_data.synth.placement.stgan import StganPlacer  # it loads PyTorch
+
+        return StganPlacer(job.settings, job.compositor)
+    placers: dict[str, Callable[[Settings], Placer]] = {
+        "surface": SurfacePlacer,
+        "heap": HeapPlacer,
+        "random": FloatingPlacer,
+    }
+    return placers[job.settings.placement](job.settings)
+
+
 class SampleGenerator:
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -76,54 +94,47 @@ class SampleGenerator:
         self._backgrounds = background_sources(job, library)
         self._renderer = make_renderer(job.settings.renderer, job.device, library, job.camera)
         self._estimate = job.depth_model and DepthEstimator(job.depth_model, job.model_device)
-        self._compositor = None
-        if job.compositor:
-            from rgbd_data.synth.stgan.compositor import Compositor
-
-            self._compositor = Compositor.load(job.compositor)
+        self._placer = _placer(job)
 
     def make(self, block: range) -> Iterator[GeneratedSample]:
         """Compose, render, take depth, label. The networks see the block as one batch."""
         compositions = self.compose(block)
-        frames = self._renderer.render_all([composition.scene() for composition in compositions])
+        renderings = self._renderer.render_all([composition.scene() for composition in compositions])
         estimates = None
         if self._estimate:
-            batch = list(frames)
-            frames, estimates = iter(batch), iter(self._estimate([frame.rgb for frame in batch]))
-        for index, composition, frame in zip(block, compositions, frames, strict=True):
-            depth = next(estimates) if estimates else self._depth(index, composition, frame)
+            batch = list(renderings)
+            renderings, estimates = iter(batch), iter(self._estimate([rendering.rgb for rendering in batch]))
+        for index, composition, rendering in zip(block, compositions, renderings, strict=True):
+            depth = next(estimates) if estimates else self._depth(index, composition, rendering)
             kind: DepthKind = "metric" if composition.background.metric and not estimates else "relative"
             yield GeneratedSample(
-                index, frame.rgb, depth, kind, read_labels(frame, composition, self.job.camera)
+                index, rendering.rgb, depth, kind, read_labels(rendering, composition, self.job.camera)
             )
 
     def compose(self, block: range) -> list[Composition]:
-        """Background, projector, ST-GAN, settling. Parts that find no room try again, from farther away."""
+        """Frame, draw a background, project, place. Parts that find no room try again, from farther away."""
         settings = self.job.settings
         rngs = {index: Random(f"{settings.seed} {index}") for index in block}
         pending = {index: self._framing.draw(rngs[index], split_of(index)[1]) for index in block}
         best: dict[int, Composition] = {}
         for attempt in range(_BACKGROUND_TRIES):
-            drafts = []
+            scenes = []
             for index, (assets, distance_mm) in pending.items():
                 background = self._backgrounds[split_of(index)[0]].draw(rngs[index])
                 distance_mm = min(distance_mm * _STEP_BACK**attempt, self._framing.farthest_mm)
-                drafts.append(draft(rngs[index], assets, background, distance_mm, settings))
-            if self._compositor:
-                drafts = self._compositor.correct(drafts)
-            for index, corrected in zip(pending, drafts, strict=True):
-                composition = settle(rngs[index], corrected, settings)
+                scenes.append(project_scene(rngs[index], assets, background, distance_mm, settings))
+            for index, composition in zip(pending, self._placer(scenes), strict=True):
                 best[index] = max(best.get(index, composition), composition, key=lambda c: len(c.parts))
             pending = {
                 index: shot for index, shot in pending.items() if len(best[index].parts) < len(shot[0])
             }
         return list(best.values())
 
-    def _depth(self, index: int, composition: Composition, frame: Rendering) -> np.ndarray:
+    def _depth(self, index: int, composition: Composition, rendering: Rendering) -> np.ndarray:
         settings = self.job.settings
         if not composition.background.metric:
-            return quantise_relative(frame.inverse_depth)
-        depth_mm = _whole_millimetres(frame.inverse_depth)
+            return quantise_relative(rendering.inverse_depth)
+        depth_mm = _whole_millimetres(rendering.inverse_depth)
         if settings.sensor != "none":
             rng = np.random.default_rng(Random(f"{settings.seed} {index} sensor").getrandbits(64))
             scale = 1 if settings.distance else composition.background.scale / _SENSOR_WORKS_AT_MM
@@ -131,7 +142,9 @@ class SampleGenerator:
             bodies = composition.movable, composition.background.scenery
             metal = np.concatenate([*(each["material"]["metal"] for each in bodies), [0]], dtype=np.float32)
             shiny = np.minimum(metal / _FULLY_SHINY, 1)
-            returned = np.where(frame.instance_id < 0, 1, returned_light(frame.rgb, shiny[frame.instance_id]))
+            returned = np.where(
+                rendering.instance_id < 0, 1, returned_light(rendering.rgb, shiny[rendering.instance_id])
+            )
             depth_mm = add_sensor_noise(depth_mm, self.job.camera.fx, settings.sensor, rng, scale, returned)
         return depth_mm
 

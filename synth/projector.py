@@ -1,12 +1,14 @@
-"""The foreground projector: a part's first pose, from azimuth, elevation, distance and six freedoms."""
+"""The foreground projector: each part's first pose, drawn from the ranges in the settings."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
 import numpy as np
 
 from rgbd_data.camera import Camera
+from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.geometry.rotations import frame_about, rotation_about, rotation_z, up_at
 from rgbd_data.synth.assets.parts import PartAsset, StablePose
 from rgbd_data.synth.backgrounds.background import Background
@@ -16,22 +18,39 @@ _RIGHT, _DOWN = np.eye(3)[:2]
 
 
 @dataclass(frozen=True)
-class Stance:
-    """Where a resting pose's frame stands before the camera."""
+class Projection:
+    """A part in a stable pose before the camera, not yet placed."""
 
-    rotation: np.ndarray  # (3, 3); the third column is the part's up
-    base_mm: np.ndarray  # (3,)
+    asset: PartAsset
+    stable_pose: StablePose
+    rest_to_camera: RigidTransform
 
-    def body_pose(self, rest: StablePose) -> tuple[np.ndarray, np.ndarray]:
-        """The rotation and the position of the body."""
-        return self.rotation @ rest.rotation, self.rotation @ rest.origin_mm + self.base_mm
+    @property
+    def mesh_to_camera(self) -> RigidTransform:
+        return self.rest_to_camera @ self.stable_pose.mesh_to_rest
 
 
 @dataclass(frozen=True)
-class Projection:
-    asset: PartAsset
-    rest: StablePose
-    stance: Stance
+class ProjectedScene:
+    """The projector's output, which a `Placer` takes. The background is at its final scale."""
+
+    background: Background
+    projections: list[Projection]  # largest part first
+    distance_mm: float
+    floating: bool  # the parts are to float, by choice or for want of a support
+    rng: Random  # the sample's random stream, which placement goes on with
+
+
+def project_scene(
+    rng: Random, assets: Sequence[PartAsset], background: Background, distance_mm: float, settings: Settings
+) -> ProjectedScene:
+    largest_first = sorted(assets, key=lambda asset: -asset.size_mm)
+    floating, scale = settings.placement == "random" or not len(background.planes), distance_mm
+    if assets and floating:  # the background stands behind the parts
+        scale += largest_first[0].size_mm * (0.5 + settings.z[1])
+    background = background.at_distance(scale)
+    projections = [project(rng, asset, background, scale, settings) for asset in largest_first]
+    return ProjectedScene(background, projections, distance_mm, floating, rng)
 
 
 def project(
@@ -43,7 +62,7 @@ def project(
     """
     dropped = settings.placement == "heap"
     chances = list(asset.part.rest_probability) if dropped else asset.set_down_chances
-    (rest,) = rng.choices(asset.rests, chances)
+    (stable_pose,) = rng.choices(asset.stable_poses, chances)
     azimuth, roll, pitch, yaw = (
         math.radians(rng.uniform(*span))
         for span in (settings.azimuth, settings.roll, settings.pitch, settings.yaw)
@@ -57,7 +76,7 @@ def project(
             @ rotation_about(_DOWN, yaw)
             @ rotation
         )
-    return Projection(asset, rest, Stance(rotation, base_mm))
+    return Projection(asset, stable_pose, RigidTransform(rotation, base_mm))
 
 
 def random_point(rng: Random, background: Background, distance_mm: float, settings: Settings) -> np.ndarray:

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 from PIL import Image
 
+from rgbd_data.camera import Camera
 from rgbd_data.cli.main import main
 from rgbd_data.dataset.writer import DatasetWriter, picture_path, write_picture
 from rgbd_data.images import encode_depth
@@ -153,7 +154,7 @@ def depth_calls(monkeypatch):
 
     monkeypatch.setattr(DepthEstimator, "__call__", counted)
     monkeypatch.setattr(
-        "rgbd_data.runtime.torch_threads.in_order", lambda futures, ahead: (f.result() for f in futures)
+        "rgbd_data.runtime.threads.in_order", lambda futures, ahead: (f.result() for f in futures)
     )
     return calls
 
@@ -183,8 +184,8 @@ def save_set(save_photo):
             for instance in instances:
                 model = f"{classes.index(instance.label)}/a.stl"
                 instance.pose = Pose(model, 1.0, np.eye(3).ravel().tolist(), [-100, 0, 500])
-            K = [100, 0, (width - 1) / 2, 0, 100, (height - 1) / 2, 0, 0, 1]
-            fields = {"id": index + 1, "instances": instances, "K": K} | fields
+            camera = Camera(100, 100, (width - 1) / 2, (height - 1) / 2, *size)
+            fields = {"id": index + 1, "instances": instances, "camera": camera} | fields
             sample = Sample(picture_path(root, "rgb", index, ".jpg"), *size, **fields)
             if depth is not None:
                 sample.depth_path = picture_path(root, "depth", index, ".png")

@@ -7,9 +7,9 @@ import cv2
 import numba
 import numpy as np
 
-CLUTTER = 0  # the instance_id of every pixel that shows no labelled part
+BACKGROUND = 0  # the instance_id of every pixel that shows no labelled part
 # A patch pasted as one of these becomes clutter, and covers no part. A print also leaves depth as it is.
-BEHIND, PRINTED = -1, -2
+BEHIND, DECAL = -1, -2
 
 
 class Canvas(NamedTuple):
@@ -75,31 +75,31 @@ def paste(
             v = vx * (x - transform.x) + vy * (y - transform.y) + (rows - 1) / 2
             if not (0 <= u < columns - 1 and 0 <= v < rows - 1):
                 continue
-            if instance_id < CLUTTER and canvas.instance_id[y, x] != CLUTTER:
+            if instance_id < BACKGROUND and canvas.instance_id[y, x] != BACKGROUND:
                 continue
             i, j = np.uint32(v), np.uint32(u)
             down, across = np.float32(v - i), np.float32(u - j)
-            cover = _between(mask, i, j, down, across) * np.float32(1 / 255)
+            cover = _bilinear(mask, i, j, down, across) * np.float32(1 / 255)
             if cover == 0:
                 continue
             alpha = min(max(0.5 + (float(cover) - 0.5) * hardness, 0.0), 1.0)
-            red = _between(rgb[:, :, 0], i, j, down, across)
-            green = _between(rgb[:, :, 1], i, j, down, across)
-            blue = _between(rgb[:, :, 2], i, j, down, across)
+            red = _bilinear(rgb[:, :, 0], i, j, down, across)
+            green = _bilinear(rgb[:, :, 1], i, j, down, across)
+            blue = _bilinear(rgb[:, :, 2], i, j, down, across)
             for c in range(3):
                 new = min(max(tint[c, 0] * red + tint[c, 1] * green + tint[c, 2] * blue + tint[c, 3], 0), 255)
                 canvas.rgb[y, x, c] = np.uint8(alpha * new + (1 - alpha) * canvas.rgb[y, x, c] + 0.5)
             row, column = int(v + 0.5), int(u + 0.5)
-            if instance_id != PRINTED and mask[row, column]:
-                canvas.instance_id[y, x] = max(instance_id, CLUTTER)
-                behind = _between(relief, i, j, down, across) if cover > 0.999 else relief[row, column]
+            if instance_id != DECAL and mask[row, column]:
+                canvas.instance_id[y, x] = max(instance_id, BACKGROUND)
+                behind = _bilinear(relief, i, j, down, across) if cover > 0.999 else relief[row, column]
                 canvas.depth[y, x] = max(
                     transform.depth + transform.pixel_depth * behind, 0.5 * transform.depth
                 )
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _between(plane: np.ndarray, i: np.uint32, j: np.uint32, down: np.float32, across: np.float32) -> float:
+def _bilinear(plane: np.ndarray, i: np.uint32, j: np.uint32, down: np.float32, across: np.float32) -> float:
     a, b = np.float32(plane[i, j]), np.float32(plane[i, j + 1])
     c, d = np.float32(plane[i + 1, j]), np.float32(plane[i + 1, j + 1])
     upper = a + (b - a) * across

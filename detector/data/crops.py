@@ -1,6 +1,6 @@
 """Square training crops, in which colour, depth, the focal length and the boxes move together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import cv2
@@ -11,15 +11,10 @@ from rgbd_data.detector.data.augment import as_measured, vary_colour, vary_depth
 from rgbd_data.detector.data.pairs import depth_from_relative, read_pair
 from rgbd_data.detector.data.sets import TrainingSet
 from rgbd_data.detector.model.batch import PADDING_GREY
-from rgbd_data.detector.settings import ModelConfig
+from rgbd_data.detector.settings import Augmentation, ModelConfig
 from rgbd_data.masks import mask_area, mask_box
 from rgbd_data.sample import Instance, Sample
 
-# The most that the logarithm of the scale changes; less where a set was made for the camera's distances.
-ZOOM, MATCHED_ZOOM = 0.3, 0.15
-NO_DEPTH = 0.2  # share of the crops
-ON_OBJECT = 0.75  # share of the crops that are placed around an object
-MIN_VISIBLE = 0.12  # an object that shows less of itself is ignored
 MIN_SIDE_PX = 2
 
 
@@ -27,7 +22,7 @@ MIN_SIDE_PX = 2
 class CropSettings:
     config: ModelConfig
     side: int
-    augment: bool = True
+    augmentation: Augmentation | None = field(default_factory=Augmentation)
     mirror: bool = False
 
 
@@ -47,11 +42,13 @@ class TrainingImage:
 
     def __init__(self, source: TrainingSet, sample: Sample, cropping: CropSettings) -> None:
         self.source, self.sample, self.cropping = source, sample, cropping
-        config = cropping.config
+        config, self.augmentation = cropping.config, cropping.augmentation
         self.rgb, self.depth = read_pair(sample, config.depth != "none")
         if self.depth is not None and sample.depth_kind == "relative":
             self.depth = depth_from_relative(self.depth)
-        self.focal_px = sample.K[0] if sample.K else config.focal_ratio * max(sample.width, sample.height)
+        self.focal_px = (
+            sample.camera.fx if sample.camera else config.focal_ratio * max(sample.width, sample.height)
+        )
         self.scale = config.size / max(sample.width, sample.height)
         labelled = set(source.classes if sample.labelled is None else sample.labelled)
         self.labelled = np.array([name in labelled for name in config.classes])
@@ -66,9 +63,9 @@ class TrainingImage:
             self.rgb[region], size.tolist(), interpolation=cv2.INTER_AREA if scale < 0.7 else cv2.INTER_LINEAR
         )
         depth, metric = self._depth(region, rgb, self.focal_px * scale, rng)
-        rgb = vary_colour(rgb, rng) if cropping.augment else rgb
+        rgb = vary_colour(rgb, self.augmentation, rng) if self.augmentation else rgb
         crop = Crop(rgb, depth, self.focal_px * scale, metric, *self._boxes(window, size), self.labelled)
-        crop = self._mirrored_at_times(crop, rng)
+        crop = self._random_flip(crop, rng)
         padding = (0, cropping.side - size[1], 0, cropping.side - size[0], cv2.BORDER_CONSTANT)
         return crop._replace(
             rgb=cv2.copyMakeBorder(crop.rgb, *padding, value=[PADDING_GREY] * 3),
@@ -76,10 +73,12 @@ class TrainingImage:
         )
 
     def _zoom(self, rng: np.random.Generator) -> float:
-        most = MATCHED_ZOOM if self.source.true_distances else ZOOM
-        return float(np.exp(rng.uniform(-most, most))) if self.cropping.augment else 1.0
+        if not (settings := self.augmentation):
+            return 1.0
+        most = settings.true_scale_log_zoom if self.source.true_distances else settings.log_zoom
+        return float(np.exp(rng.uniform(-most, most)))
 
-    def _mirrored_at_times(self, crop: Crop, rng: np.random.Generator) -> Crop:
+    def _random_flip(self, crop: Crop, rng: np.random.Generator) -> Crop:
         if not (self.cropping.mirror and rng.random() < 0.5):
             return crop
         crop.box_xyxy[:, [2, 0]] = crop.depth.shape[1] - crop.box_xyxy[:, [0, 2]]
@@ -90,7 +89,7 @@ class TrainingImage:
         whole = np.array([self.sample.width, self.sample.height])
         extent = np.clip(round(side), 1, whole)
         corner = rng.uniform(-0.15 * extent, whole - 0.85 * extent)  # past the edges, to see them as often
-        if self.objects and rng.random() < ON_OBJECT:
+        if self.objects and rng.random() < (self.augmentation or Augmentation).object_centred_rate:
             box = np.array(self.objects[rng.integers(len(self.objects))].box_xyxy)
             corner = box[:2] + rng.random(2) * (box[2:] - extent - box[:2])
         corner = np.clip(np.rint(corner), 0, whole - extent).astype(int)
@@ -99,12 +98,12 @@ class TrainingImage:
     def _depth(
         self, region: tuple[slice, slice], rgb: np.ndarray, focal_px: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, bool]:
-        if self.depth is None or (self.cropping.augment and rng.random() < NO_DEPTH):
+        if self.depth is None or (self.augmentation and rng.random() < self.augmentation.no_depth_rate):
             return np.zeros(rgb.shape[:2], np.float32), False
         depth = cv2.resize(self.depth[region], rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        return self._as_seen(depth, rgb, 0, focal_px, rng)
+        return self._augment_depth(depth, rgb, 0, focal_px, rng)
 
-    def _as_seen(
+    def _augment_depth(
         self,
         depth: np.ndarray,
         rgb: np.ndarray,
@@ -113,14 +112,15 @@ class TrainingImage:
         rng: np.random.Generator,
     ) -> tuple[np.ndarray, bool]:
         """Depth as some camera would give it, and whether it is metric."""
-        augment, metric = self.cropping.augment, self.sample.depth_kind == "metric"
-        if augment and metric and self.source.exact_depth:
-            depth = as_measured(depth, rgb, metal, focal_px, self.source.true_distances, rng)
+        settings, metric = self.augmentation, self.sample.depth_kind == "metric"
+        if settings and metric and self.source.exact_depth:
+            depth = as_measured(depth, rgb, metal, focal_px, self.source.true_distances, settings, rng)
         depth = depth.astype(np.float32, copy=False)
-        return vary_depth(depth, metric, rng) if augment else (depth, metric)
+        return vary_depth(depth, metric, settings, rng) if settings else (depth, metric)
 
     def _boxes(self, window: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         boxes, labels, ignored = [], [], []
+        min_visible = (self.augmentation or Augmentation).min_visible
         origin, scale = np.tile(window[:2], 2), np.tile(size / (window[2:] - window[:2]), 2)
         for instance in self.objects:
             box, share = _within(instance, window)
@@ -130,7 +130,7 @@ class TrainingImage:
                 boxes.append(box)
                 labels.append(self.cropping.config.classes.index(instance.label))
                 ignored.append(
-                    instance.crowd or visible < MIN_VISIBLE or min(box[2:] - box[:2]) < MIN_SIDE_PX
+                    instance.crowd or visible < min_visible or min(box[2:] - box[:2]) < MIN_SIDE_PX
                 )
         return np.array(boxes, np.float32).reshape(-1, 4), np.array(labels, np.int64), np.array(ignored, bool)
 

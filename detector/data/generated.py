@@ -9,22 +9,15 @@ from random import Random
 import cv2
 import numpy as np
 
-from rgbd_data.detector.data.augment import shade, vary_colour
+from rgbd_data.detector.data.augment import cast_shadows, vary_colour
 from rgbd_data.detector.data.canvas import Canvas, visible_boxes
 from rgbd_data.detector.data.copy_paste import CopyPaste, PastePool
 from rgbd_data.detector.data.crops import MIN_SIDE_PX, Crop, CropSettings, TrainingImage
 from rgbd_data.detector.data.cutouts import cut_out, cut_swatches, instance_map
 from rgbd_data.detector.data.sets import TrainingSet
 from rgbd_data.detector.model.batch import PADDING_GREY
-from rgbd_data.detector.settings import PAPER
+from rgbd_data.detector.settings import PAPER, Augmentation
 from rgbd_data.sample import Sample
-
-ROLL = 0.3  # deviation of the camera's turn about its axis, in radians
-# Depth is the easier cue. A network that nearly always has it learns little from colour.
-NO_DEPTH = 0.5
-# Rewarding scraps of a part teaches a network to report anything of its colour.
-MIN_VISIBLE = 0.3
-SHINY = 0.2  # share of the parts whose depth is lost as a metal's is
 
 
 def read_images(
@@ -32,7 +25,7 @@ def read_images(
 ) -> list[TrainingImage]:
     """The generated pictures of one dataset give parts and swatches to each other's crops."""
     pool: dict[Path, PastePool] = defaultdict(PastePool)
-    varied = cropping.augment and cropping.config.model != PAPER
+    varied = cropping.augmentation and cropping.config.model != PAPER
     return [
         GeneratedImage(source, sample, cropping, pool[source.root], rng)
         if varied and source.synthetic and _has_masks(sample)
@@ -50,7 +43,9 @@ def _has_masks(sample: Sample) -> bool:
 
 
 class GeneratedImage(TrainingImage):
-    """It is held at the size that the network sees."""
+    """A generated picture, scaled to the size that the network sees, with its parts cut out."""
+
+    augmentation: Augmentation
 
     def __init__(
         self,
@@ -73,29 +68,33 @@ class GeneratedImage(TrainingImage):
         pool.swatches += cut_swatches(self.whole, rng)
 
     def crop(self, rng: np.random.Generator) -> Crop:
-        zoom, with_depth = self._zoom(rng), self.depth is not None and rng.random() >= NO_DEPTH
+        settings, zoom = self.augmentation, self._zoom(rng)
+        with_depth = self.depth is not None and rng.random() >= settings.generated_no_depth_rate
         canvas, focal_px = self._view(zoom, with_depth, rng), self.focal_px * self.scale * zoom
         shown = [(cutout, zoom) for cutout in self.cutouts]
         metric = with_depth and self.sample.depth_kind == "metric"
-        CopyPaste(canvas, shown, focal_px, metric, self.pool, Random(rng.random())).crowd()
+        CopyPaste(canvas, shown, focal_px, metric, self.pool, settings, Random(rng.random())).apply()
 
         boxes, areas = visible_boxes(canvas.instance_id, len(shown))
         visible = areas / np.array([max(cutout.whole_px, 1) * scale**2 for cutout, scale in shown])
         labels = np.array([self.cropping.config.classes.index(cutout.label) for cutout, _ in shown], np.int64)
-        ignored = (visible < MIN_VISIBLE) | ((boxes[:, 2:] - boxes[:, :2]).min(1) < MIN_SIDE_PX)
+        ignored = (visible < settings.generated_min_visible) | (
+            (boxes[:, 2:] - boxes[:, :2]).min(1) < MIN_SIDE_PX
+        )
         depth = canvas.depth
         if with_depth:
-            metal = np.float32(rng.uniform(0.5, 1)) * (rng.random(len(shown) + 1) < SHINY)
-            depth, metric = self._as_seen(depth, canvas.rgb, metal[canvas.instance_id], focal_px, rng)
-        rgb, seen = vary_colour(shade(canvas.rgb, rng), rng), areas > 0
+            metal = np.float32(rng.uniform(0.5, 1)) * (rng.random(len(shown) + 1) < settings.metal_rate)
+            depth, metric = self._augment_depth(depth, canvas.rgb, metal[canvas.instance_id], focal_px, rng)
+        rgb, seen = vary_colour(cast_shadows(canvas.rgb, settings, rng), settings, rng), areas > 0
         crop = Crop(rgb, depth, focal_px, metric, boxes[seen], labels[seen], ignored[seen], self.labelled)
-        return self._mirrored_at_times(crop, rng)
+        return self._random_flip(crop, rng)
 
     def _view(self, zoom: float, with_depth: bool, rng: np.random.Generator) -> Canvas:
         side = self.cropping.side
         window = self._window(side / (self.scale * zoom), rng) * self.scale
         centre = (window[:2] + window[2:] - 1) / 2
-        matrix = cv2.getRotationMatrix2D(centre.tolist(), math.degrees(rng.normal(0, ROLL)), zoom)
+        roll = rng.normal(0, self.augmentation.roll_sigma)
+        matrix = cv2.getRotationMatrix2D(centre.tolist(), math.degrees(roll), zoom)
         matrix[:, 2] += (side - 1) / 2 - centre
 
         def nearest(plane: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ import itertools
 import logging
 import shutil
 from collections.abc import Generator, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
@@ -19,7 +18,7 @@ from rgbd_data.detector.data.generated import read_images
 from rgbd_data.detector.data.sets import TrainingData
 from rgbd_data.detector.model.batch import Inputs, Targets
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.threads import in_order
+from rgbd_data.runtime.threads import thread_map
 
 log = logging.getLogger(__name__)
 MAX_CROPS_PER_IMAGE = 6
@@ -62,18 +61,14 @@ class Loader(Dataset[Group | InputError]):
         yield from self._group(first_group)[skipped:]  # builds the caches that all workers then share
         groups = itertools.count(first_group + 1)
         processes = self._room_for(workers) if for_gpu else 0
-        made = self._by_processes(groups, processes) if processes else self._by_threads(groups, workers)
+        made = (
+            self._by_processes(groups, processes)
+            if processes
+            else thread_map(self._group, groups, min(workers, _MAX_THREADS))
+        )
         with closing(made):
             for batches in made:
                 yield from batches
-
-    def _by_threads(self, groups: Iterable[int], workers: int) -> Generator[Group, None, None]:
-        pool = ThreadPoolExecutor(min(workers, _MAX_THREADS))
-        try:
-            futures = (pool.submit(self._group, group) for group in groups)
-            yield from in_order(futures, min(workers, _MAX_THREADS) + 1)
-        finally:
-            pool.shutdown(cancel_futures=True)
 
     def _by_processes(self, groups: Iterable[int], workers: int) -> Generator[Group, None, None]:
         for made in DataLoader(
@@ -129,7 +124,7 @@ def _order(seed: int, epoch: int, count: int) -> np.ndarray:
 
 def collate(crops: Sequence[Crop]) -> Shard:
     rgb, depth, focal_px, metric, boxes, labels, ignored, labelled = zip(*crops, strict=True)
-    frames = np.stack(rgb), np.stack(depth), np.array(focal_px, np.float32), np.array(metric, np.float32)
+    inputs = np.stack(rgb), np.stack(depth), np.array(focal_px, np.float32), np.array(metric, np.float32)
     picture = np.repeat(np.arange(len(crops)), [len(each) for each in labels])
     targets = picture, *map(np.concatenate, (labels, boxes, ignored)), np.stack(labelled)
-    return Inputs(*map(torch.from_numpy, frames)), Targets(*map(torch.from_numpy, targets))
+    return Inputs(*map(torch.from_numpy, inputs)), Targets(*map(torch.from_numpy, targets))

@@ -101,7 +101,8 @@ class TrainingData:
         return "metric" if "metric" in kinds else "relative" if kinds else "none"
 
     def focal_ratio(self) -> float | None:
-        ratios = [sample.K[0] / max(sample.width, sample.height) for _, sample in self.epoch if sample.K]
+        cameras = (sample.camera for _, sample in self.epoch if sample.camera)
+        ratios = [camera.fx / max(camera.width, camera.height) for camera in cameras]
         return float(np.median(ratios)) if ratios else None
 
     def size(self) -> int:

@@ -29,12 +29,12 @@ def stream_maps(predictor: Predictor, tensors: list[Tensor]) -> dict[str, np.nda
     hooks = [module.register_forward_hook(partial(record, name)) for name, module in stages.items()]
     try:
         with torch.inference_mode():
-            frames = predictor.frames(*tensors)
-            predictor.network(frames)
+            inputs = predictor.inputs(*tensors)
+            predictor.network(inputs)
     finally:
         for hook in hooks:
             hook.remove()
-    shares = np.divide(predictor.scaled_size(*tensors[0].shape[:2]), frames.depth.shape[1:])
+    shares = np.divide(predictor.scaled_size(*tensors[0].shape[:2]), inputs.depth.shape[1:])
     unpadded = {}
     for title, (values,) in maps.items():
         rows, columns = np.ceil(shares * values.shape).astype(int)

@@ -23,7 +23,7 @@ class Predictor(nn.Module):
         scale = self.size / max(height, width)
         return max(round(height * scale), 1), max(round(width * scale), 1)
 
-    def frames(self, rgb: Tensor, depth: Tensor, focal_px: Tensor, metric: Tensor) -> Inputs:
+    def inputs(self, rgb: Tensor, depth: Tensor, focal_px: Tensor, metric: Tensor) -> Inputs:
         """A batch of one: the frame scaled to `size`, and padded on the right and below."""
         height, width = depth.shape
         rows, columns = self.scaled_size(height, width)
@@ -44,7 +44,7 @@ class Predictor(nn.Module):
         """Boxes in the frame's own pixels, scores and class indices, best first."""
         height, width = depth.shape
         rows, columns = self.scaled_size(height, width)
-        (boxes,), (scores,) = self.network.candidates(self.frames(rgb, depth, focal_px, metric))
+        (boxes,), (scores,) = self.network.candidates(self.inputs(rgb, depth, focal_px, metric))
         classes = scores.shape[1]
         scores, places = scores.flatten().topk(min(_MAX_CANDIDATES, scores.numel()))
         boxes = boxes[places // classes] * boxes.new_tensor([width / columns, height / rows] * 2)

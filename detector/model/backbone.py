@@ -6,10 +6,10 @@ from typing import Any
 
 import timm
 import torch
-from torch import Generator, Tensor, nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rgbd_data.detector.model.feature_noise import channel_dropout, dsu
+from rgbd_data.detector.model.feature_noise import FeatureNoise, channel_dropout, dsu
 from rgbd_data.errors import InputError
 
 STRIDES = (8, 16, 32)
@@ -20,8 +20,8 @@ _ANY_SIZE: tuple[dict[str, Any], ...] = (
     {"strict_img_size": False},
 )
 _PROBE = (1, 3, 64, 96)
-# Of the forward pass that this thread is in: what joins the stem's output, and the source of any noise.
-_joining: ContextVar[tuple[Tensor, Generator | None]] = ContextVar("joining")
+# Of the forward pass that this thread is in: what joins the stem's output, and the noise to add.
+_joining: ContextVar[tuple[Tensor, FeatureNoise | None]] = ContextVar("joining")
 
 
 class Backbone(nn.Module):
@@ -63,10 +63,9 @@ class Backbone(nn.Module):
         rows.sub_(self.mean.repeat(width)).mul_(self.deviation.reciprocal().repeat(width))
         return rows.view(rgb.shape).permute(0, 3, 1, 2)
 
-    def forward(self, picture: Tensor, fused: Tensor, rng: Generator | None = None) -> list[Tensor]:
-        """With `rng`, the features are shaken."""
+    def forward(self, picture: Tensor, fused: Tensor, noise: FeatureNoise | None = None) -> list[Tensor]:
         addend = self.join(fused)
-        token = _joining.set((addend, rng))
+        token = _joining.set((addend, noise))
         maps = self.body(picture if self.stem else picture + F.pixel_shuffle(addend, 4))
         _joining.reset(token)
         features = []
@@ -76,12 +75,14 @@ class Backbone(nn.Module):
             features.append(
                 feature if feature.shape[2:] == size else F.interpolate(feature, size, mode="bilinear")
             )
-        return features if rng is None else [channel_dropout(feature, rng) for feature in features]
+        if noise is None:
+            return features
+        return [channel_dropout(feature, noise.channel_dropout_rate, noise.rng) for feature in features]
 
 
 def _add_fused(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
-    addend, rng = _joining.get()
-    return (output if rng is None else dsu(output, rng)) + addend.to(output.dtype)
+    addend, noise = _joining.get()
+    return (output if noise is None else dsu(output, noise.dsu_rate, noise.rng)) + addend.to(output.dtype)
 
 
 def _create(name: str, pretrained: bool) -> tuple[Any, list[Tensor]]:

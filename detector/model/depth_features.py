@@ -16,10 +16,10 @@ CELL = 4  # pixels a side of one output cell
 SLOPE_UNIT = 20.0
 
 
-def depth_features(frames: Inputs) -> tuple[Tensor, Tensor, Tensor]:
+def depth_features(inputs: Inputs) -> tuple[Tensor, Tensor, Tensor]:
     """At a quarter of the frames' size: the features, the d of Equation 3, and where that is known."""
-    depth = frames.depth[:, None, ::2, ::2].contiguous()
-    focal_px, metric = frames.focal_px.view(-1, 1, 1, 1), frames.metric.view(-1, 1, 1, 1)
+    depth = inputs.depth[:, None, ::2, ::2].contiguous()
+    focal_px, metric = inputs.focal_px.view(-1, 1, 1, 1), inputs.metric.view(-1, 1, 1, 1)
     fine_valid = F.pixel_unshuffle(torch.sign(depth), 2)
     fine = F.pixel_unshuffle(depth.clamp(min=1e-9).log_(), 2) * fine_valid
     total, share = fine.mean(1, keepdim=True), fine_valid.mean(1, keepdim=True)

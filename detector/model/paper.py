@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from rgbd_data.detector.model.batch import Inputs, Targets
+from rgbd_data.detector.model.feature_noise import FeatureNoise
 from rgbd_data.detector.model.streams import LEAK, TwoStreams
 from rgbd_data.detector.model.yolo import ANCHORS, decode, yolo_loss
 from rgbd_data.detector.settings import PAPER_SIZE, ModelConfig
@@ -41,24 +42,24 @@ class PaperNetwork(nn.Module):
         self.head.weight.data.mul_(0.1)
         self.head.get_parameter("bias").data.view(len(ANCHORS), -1)[:, 4] = PRIOR_LOGIT
 
-    def forward(self, frames: Inputs) -> Tensor:
+    def forward(self, inputs: Inputs) -> Tensor:
         """(B, rows, columns, anchors, 5 + classes): tx, ty, tw, th, to and the class logits."""
-        depth, valid = unit_depth(frames.depth)
+        depth, valid = unit_depth(inputs.depth)
         # Neighbours differ less in a larger picture; this keeps gamma's meaning that of the paper's size.
         d = depth * (max(depth.shape[2:]) / PAPER_SIZE)
-        colour = frames.rgb.permute(0, 3, 1, 2).float() / 255
+        colour = inputs.rgb.permute(0, 3, 1, 2).float() / 255
         features = self.backbone(self.streams(colour, depth.expand(-1, 3, -1, -1), d, valid))
         with torch.autocast(features.device.type, enabled=False):
             return self.head(features.float()).permute(0, 2, 3, 1).unflatten(3, (len(ANCHORS), -1))
 
-    def candidates(self, frames: Inputs) -> tuple[Tensor, Tensor]:
+    def candidates(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """Boxes, (B, A, 4), and their scores, (B, A, classes)."""
-        raw = self(frames)
+        raw = self(inputs)
         scores = raw[..., 4:5].sigmoid() * raw[..., 5:].softmax(-1)
         return decode(raw).flatten(1, 3), scores.flatten(1, 3)
 
-    def loss(self, frames: Inputs, targets: Targets, seen: int, rng: torch.Generator | None = None) -> Tensor:
-        return yolo_loss(self(frames), targets, seen)
+    def loss(self, inputs: Inputs, targets: Targets, seen: int, noise: FeatureNoise | None = None) -> Tensor:
+        return yolo_loss(self(inputs), targets, seen)
 
     def class_rows(self, index: int) -> dict[str, list[int]]:
         """The rows of each parameter that belong to one class or, for -1, to none."""

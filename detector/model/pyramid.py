@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import torch
-from torch import Generator, Tensor, nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rgbd_data.detector.model import depth_features
@@ -11,6 +11,7 @@ from rgbd_data.detector.model.aligned_loss import aligned_loss
 from rgbd_data.detector.model.backbone import STRIDES, Backbone
 from rgbd_data.detector.model.batch import Inputs, Targets
 from rgbd_data.detector.model.boxes import cell_centres
+from rgbd_data.detector.model.feature_noise import FeatureNoise
 from rgbd_data.detector.model.streams import TwoStreams
 from rgbd_data.detector.settings import ModelConfig
 
@@ -70,10 +71,10 @@ class PyramidNetwork(nn.Module):
         self.merge = nn.ModuleList(_block(width, width, 3) for _ in STRIDES)
         self.heads = nn.ModuleList(Head(width, len(config.classes), stride) for stride in STRIDES)
 
-    def forward(self, frames: Inputs, rng: Generator | None = None) -> Cells:
-        picture = self.backbone.normalise(frames.rgb)
+    def forward(self, inputs: Inputs, noise: FeatureNoise | None = None) -> Cells:
+        picture = self.backbone.normalise(inputs.rgb)
         colour = F.conv2d(picture, self.quarters, stride=4).float()
-        features = self.backbone(picture, self.streams(colour, *depth_features.depth_features(frames)), rng)
+        features = self.backbone(picture, self.streams(colour, *depth_features.depth_features(inputs)), noise)
         levels, above = [], None
         for level in reversed(range(len(STRIDES))):
             feature = self.lateral[level](features[level])
@@ -84,13 +85,13 @@ class PyramidNetwork(nn.Module):
         logits, boxes, centres = zip(*levels, strict=True)
         return Cells(torch.cat(logits, 1), torch.cat(boxes, 1), torch.cat(centres))
 
-    def candidates(self, frames: Inputs) -> tuple[Tensor, Tensor]:
+    def candidates(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """Boxes, (B, A, 4), and their scores, (B, A, classes)."""
-        cells = self(frames)
+        cells = self(inputs)
         return cells.box_xyxy, cells.logits.sigmoid()
 
-    def loss(self, frames: Inputs, targets: Targets, seen: int, rng: Generator | None = None) -> Tensor:
-        cells = self(frames, rng)
+    def loss(self, inputs: Inputs, targets: Targets, seen: int, noise: FeatureNoise | None = None) -> Tensor:
+        cells = self(inputs, noise)
         return aligned_loss(cells.logits, cells.box_xyxy, cells.centres, targets)
 
     def class_rows(self, index: int) -> dict[str, list[int]]:

@@ -12,6 +12,7 @@ from torch import Tensor
 from rgbd_data.detector.data.loader import Shard
 from rgbd_data.detector.model.batch import Inputs, Targets
 from rgbd_data.detector.model.checkpoint import Network
+from rgbd_data.detector.model.feature_noise import FeatureNoise
 from rgbd_data.detector.model.pyramid import PyramidNetwork
 from rgbd_data.detector.training.depthwise import speed_up_depthwise
 from rgbd_data.detector.training.distributed import SINGLE_PROCESS, ProcessGroup
@@ -41,12 +42,12 @@ class Learner:
         if plan.device == "cpu":
             speed_up_depthwise(network)
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        # Twins share the parameters, but keep their batch statistics to themselves.
-        twins = (
+        # Replicas share the parameters, but keep their batch statistics to themselves.
+        copies = (
             copy.deepcopy(network, {id(p): p for p in network.parameters()})
             for _ in range(1, plan.shards // processes.size)
         )
-        self.replicas = [network, *twins]
+        self.replicas = [network, *copies]
         self.optimisers = _optimisers(self.parameters, slow, plan)
         pairs = zip(self.average.state_dict().values(), network.state_dict().values(), strict=True)
         self._averaged, self._live = zip(
@@ -85,10 +86,13 @@ class Learner:
 
     def _gradients(self, network: Network, shard: Shard) -> tuple[Tensor, list[Tensor]]:
         device = torch.device(self.plan.device)
-        frames, targets = ([tensor.to(device, non_blocking=True) for tensor in part] for part in shard)
-        rng = torch.Generator().manual_seed(self.plan.seed + self.steps) if self.plan.augment else None
+        inputs, targets = ([tensor.to(device, non_blocking=True) for tensor in part] for part in shard)
+        noise = None
+        if settings := self.plan.augmentation:
+            rng = torch.Generator().manual_seed(self.plan.seed + self.steps)
+            noise = FeatureNoise(settings.dsu_rate, settings.channel_dropout_rate, rng)
         with torch.autocast(device.type, torch.bfloat16, enabled=self.plan.bfloat16):
-            loss = network.loss(Inputs(*frames), Targets(*targets), self.steps * self.plan.batch, rng)
+            loss = network.loss(Inputs(*inputs), Targets(*targets), self.steps * self.plan.batch, noise)
         loss = loss / self.plan.shards
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         # The fused optimiser takes a gradient to lie in memory as its parameter does.

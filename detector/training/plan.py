@@ -12,6 +12,7 @@ from rgbd_data.detector.settings import (
     DEFAULT_BACKBONES,
     PAPER,
     PAPER_SCHEDULES,
+    Augmentation,
     ModelConfig,
     Streams,
     Training,
@@ -42,7 +43,7 @@ class Plan:
     minutes: float | None
     learning_rate: float
     paper_optimiser: bool  # Adam at a constant rate
-    augment: bool
+    augmentation: Augmentation | None
     mirror: bool
     pretrained: bool
     seed: int
@@ -80,7 +81,7 @@ def make_plan(options: Training, data: TrainingData, start: ModelConfig | None, 
         minutes=minutes,
         learning_rate=options.learning_rate or rate * (FINE_TUNING if start and not schedule else 1),
         paper_optimiser=schedule is not None,
-        augment=options.augment,
+        augmentation=options.augmentation if options.augment else None,
         mirror=options.mirror,
         pretrained=options.pretrained and not paper,
         seed=options.seed,

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -27,7 +27,7 @@ from rgbd_data.detector.training.learner import Learner
 from rgbd_data.detector.training.plan import Plan
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.devices import keep_freed_memory, usable_cores
-from rgbd_data.runtime.torch_threads import core_count, torch_threads
+from rgbd_data.runtime.threads import torch_cores, torch_threads
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Run:
 
 
 def loader_for(plan: Plan, data: TrainingData, processes: ProcessGroup) -> Loader:
-    cropping = CropSettings(plan.config, plan.crop, plan.augment, plan.mirror)
+    cropping = CropSettings(plan.config, plan.crop, plan.augmentation, plan.mirror)
     return Loader(data, cropping, plan.batch, plan.shards, plan.seed, processes.rank, processes.size)
 
 
@@ -64,12 +64,17 @@ def loader_for(plan: Plan, data: TrainingData, processes: ProcessGroup) -> Loade
 def training_threads(plan: Plan, loader: Loader, first_step: int) -> Iterator[tuple[Batches, Executor]]:
     """The stream of batches, and the threads that learn from them."""
     keep_freed_memory()
-    cores, on_gpu = core_count(), plan.device != "cpu"
+    cores, on_gpu = torch_cores(), plan.device != "cpu"
     # torchrun sets OMP_NUM_THREADS to 1, which says nothing of the cores that are free to feed a GPU.
     loaders = (
         max(min(usable_cores() // local_processes() - 2, MAX_LOADERS), 1) if on_gpu else math.ceil(cores / 4)
     )
-    with torch_threads(2, cores) as pool, closing(loader.batches(first_step, loaders, on_gpu)) as batches:
+    threads = min(cores, 2)
+    with (
+        torch_threads(cores // threads),
+        ThreadPoolExecutor(threads) as pool,
+        closing(loader.batches(first_step, loaders, on_gpu)) as batches,
+    ):
         yield batches, pool
 
 

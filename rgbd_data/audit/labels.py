@@ -85,8 +85,7 @@ def _image_faults(sample: Sample, uses_of_id: int) -> Iterator[tuple[str, str]]:
         yield "bad-record", f"{sample.width!r} x {sample.height!r} is no picture size"
     if sample.depth_path and sample.depth_kind not in ("metric", "relative"):
         yield "bad-record", f"depth_kind is {sample.depth_kind!r}, not 'metric' or 'relative'"
-    if sample.K is not None and not (_numbers(sample.K, 9) and min(sample.K[0], sample.K[4]) > 0):
-        sample.K = None
+    if sample.extra.get("K") is not None and sample.camera is None:
         yield "bad-record", "K is not nine numbers with positive focal lengths"
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from rgbd_data.audit.findings import Finding, short_name
 from rgbd_data.audit.pictures import Reading, read_small_rgb
-from rgbd_data.runtime.threads import threaded
+from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Sample
 
 _MIN_CORRELATION = 0.9
@@ -48,7 +48,7 @@ def _lookalikes(known: Sequence[tuple[Sample, np.ndarray]], root: Path) -> Itera
         return _compare(known[index][0], known[other][0], bool(mirrored), root)
 
     suspects = np.flatnonzero(correlation[::2] >= _MIN_CORRELATION).tolist()
-    yield from filter(None, threaded(judge, suspects))
+    yield from filter(None, thread_map(judge, suspects, chunk_size=32))
 
 
 def closest_earlier(vectors: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,7 @@ from rgbd_data.audit.parts import Parts
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import PhotoHeader
 from rgbd_data.images import open_picture, read_rgb
-from rgbd_data.runtime.threads import threaded
+from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Sample
 
 
@@ -36,7 +36,7 @@ class Reading:
 
 
 def read_pictures(samples: Sequence[Sample], parts: Parts) -> list[Reading]:
-    readings = threaded(lambda sample: _read(sample, parts), samples)
+    readings = thread_map(lambda sample: _read(sample, parts), samples, chunk_size=32)
     return list(tqdm(readings, "Checking", len(samples), unit=" pictures", leave=False, disable=None))
 
 

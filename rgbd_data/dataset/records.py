@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from rgbd_data.camera import Camera
 from rgbd_data.masks import mask_area
 from rgbd_data.sample import Box, Instance, Pose, Sample
 
@@ -20,7 +21,7 @@ def image_record(sample: Sample, root: Path, category_ids: Mapping[str, int]) ->
         "height": sample.height,
         "depth_file": sample.depth_path and sample.depth_path.relative_to(root).as_posix(),
         "depth_kind": sample.depth_kind,
-        "K": sample.K,
+        "K": sample.extra.get("K", sample.K),
         "labelled": None if labelled is None else sorted(category_ids[name] for name in labelled),
     }
     return _known(record, sample.extra)
@@ -48,6 +49,7 @@ def annotation_record(instance: Instance, image_id: int, category_ids: Mapping[s
 def sample_from(record: Record, root: Path, split: str, names: Mapping[int, str]) -> Sample:
     """Takes the keys that it knows out of `record`, which becomes the sample's `extra`."""
     depth_file, labelled = record.pop("depth_file", None), record.pop("labelled", None)
+    camera = _camera_from(record)
     return Sample(
         rgb_path=root / text(record.pop("file_name")),
         width=record.pop("width"),
@@ -56,10 +58,21 @@ def sample_from(record: Record, root: Path, split: str, names: Mapping[int, str]
         split=split,
         depth_path=root / text(depth_file) if depth_file else None,
         depth_kind=record.pop("depth_kind", None),
-        K=record.pop("K", None),
+        camera=camera,
         labelled=None if labelled is None else [names[id] for id in labelled],
         extra=record,
     )
+
+
+def _camera_from(record: Record) -> Camera | None:
+    """A `K` that a `Camera` cannot hold as it is, being skewed or malformed, also stays in the record."""
+    try:
+        camera = Camera.from_matrix(record["K"], record["width"], record["height"])
+    except (KeyError, OverflowError, TypeError, ValueError):
+        return None
+    if camera.K.ravel().tolist() == record["K"]:
+        del record["K"]
+    return camera
 
 
 def instance_from(record: Record, names: Mapping[int, str]) -> Instance:

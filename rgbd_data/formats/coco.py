@@ -11,6 +11,7 @@ from typing import Any
 
 import pycocotools.mask
 
+from rgbd_data.camera import Camera
 from rgbd_data.dataset.records import Record
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import PhotoFinder, PhotoHeader, extent
@@ -124,7 +125,8 @@ def _sample(image: Record, annotations: list[Record], file: _CocoFile, finder: P
         sample.labelled = [file.names[_key(id)] for id in image["labelled"]]
     if image.get("depth_kind") in ("metric", "relative"):  # a set of ours
         sample.depth_path = finder.find(file.path, image["depth_file"])
-        sample.depth_kind, sample.K = image["depth_kind"], image.get("K")
+        sample.depth_kind = image["depth_kind"]
+        sample.camera = Camera.from_matrix(image["K"], *header.size) if image.get("K") else None
     return sample
 
 

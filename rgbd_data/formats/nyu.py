@@ -8,6 +8,7 @@ import cv2
 import h5py
 import numpy as np
 
+from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import EmbeddedSample
 from rgbd_data.formats.source import Contents, Source
@@ -24,7 +25,8 @@ _LABELS = dict(
     )
 )
 LEFT, TOP, WIDTH, HEIGHT = 40, 45, 560, 425  # the task's crop, which leaves out the white border
-_K = [518.8579, 0, 325.5824 - 1 - LEFT, 0, 519.4696, 253.7362 - 1 - TOP, 0, 0, 1]  # MATLAB counts from 1
+# MATLAB counts pixels from 1.
+_CAMERA = Camera(518.8579, 519.4696, 325.5824 - 1 - LEFT, 253.7362 - 1 - TOP, WIDTH, HEIGHT)
 _ARRAYS = ("images", "depths", "labels", "instances")
 
 
@@ -70,7 +72,16 @@ def _samples(source: Source, path: Path, count: int, splits: dict[int, str]) -> 
                 raise InputError("splits.mat does not list it")
             instances = _instances(_read(path, "labels", index), _read(path, "instances", index))
             yield _NyuSample(
-                path, WIDTH, HEIGHT, instances, index + 1, splits[index + 1], path, "metric", _K, index=index
+                path,
+                WIDTH,
+                HEIGHT,
+                instances,
+                index + 1,
+                splits[index + 1],
+                path,
+                "metric",
+                _CAMERA,
+                index=index,
             )
 
 

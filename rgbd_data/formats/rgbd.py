@@ -62,7 +62,7 @@ def _samples(source: Source) -> Iterator[Sample]:
                         *size, camera.width, camera.height
                     )
                     raise InputError(f"is {sizes}; give the colour camera's as --camera")
-                sample.K = camera.K.ravel().tolist()
+                sample.camera = camera
             yield sample
     for depth in spare:
         source.skip(depth, "no colour picture has its name or time")

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.io
 from zlib_ng import zlib_ng
 
+from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import PhotoHeader, extent
 from rgbd_data.formats.source import Contents, Source, text_lines
@@ -116,14 +117,17 @@ def _samples(source: Source, root: Path, splits: dict[str, str], boxes: dict[str
             depth = _only_file(filled if filled.is_dir() else folder / "depth", ".png")
             fx, _, cx, _, fy, cy, *_ = map(float, " ".join(text_lines(folder / "intrinsics.txt")).split())
             named = _listed_boxes(boxes[key]) if key in boxes else _outlined_boxes(folder)
+            size = PhotoHeader.read(photo).size
             yield _SunSample(
                 photo,
-                *PhotoHeader.read(photo).size,
+                *size,
                 _instances(named or []),
                 split=split,
                 depth_path=depth,
                 depth_kind="metric",
-                K=[fx, 0, cx - 1, 0, fy, cy - 1, 0, 0, 1],  # MATLAB counts pixels from 1
+                camera=Camera.from_matrix(
+                    [fx, 0, cx - 1, 0, fy, cy - 1, 0, 0, 1], *size
+                ),  # MATLAB counts pixels from 1
                 labelled=[] if named is None else None,
             )
 

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import naming_failures
-from rgbd_data.runtime.threads import threaded
+from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Sample
 
 R = TypeVar("R")
@@ -37,7 +37,7 @@ class Target:
                     f"{self.origin}: image {sample.id} has a malformed record: {error}"
                 ) from error
 
-        done = threaded(naming_faults, self.samples)
+        done = thread_map(naming_faults, self.samples, chunk_size=32)
         return list(tqdm(done, "Writing", len(self.samples), leave=False, unit=" photos", disable=None))
 
     def subfolder(self, *names: str) -> Path:

@@ -25,7 +25,7 @@ from rgbd_data.formats.target import Target, stem, write_bytes
 from rgbd_data.images import open_picture, quantise_relative
 from rgbd_data.runtime.files import read_document
 from rgbd_data.runtime.limits import check_pixels
-from rgbd_data.runtime.threads import threaded
+from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import DepthKind, Sample
 
 _FRAMES_SURVEYED = 200
@@ -202,7 +202,7 @@ def _fitted_mapping(target: Target, depth_range_mm: tuple[float, float] | None) 
 
 def _depth_range_mm(samples: list[Sample]) -> tuple[int, int]:
     surveyed = samples[:: math.ceil(len(samples) / _FRAMES_SURVEYED)]
-    depths = (depth for depth in threaded(Sample.depth, surveyed) if depth is not None)
+    depths = (depth for depth in thread_map(Sample.depth, surveyed, chunk_size=8) if depth is not None)
     readings = np.concatenate([depth[depth > 0][::37] for depth in depths])
     if not readings.size:
         raise InputError(

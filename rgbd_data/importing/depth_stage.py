@@ -17,6 +17,7 @@ from rgbd_data.runtime.cluster import Cluster, connected
 from rgbd_data.runtime.devices import torch_device
 from rgbd_data.runtime.files import cache_folder, replacing
 from rgbd_data.runtime.pretrained import model_digest
+from rgbd_data.runtime.threads import network_map, torch_cores
 from rgbd_data.sample import Sample
 
 _RAY_STEP = 4  # batches in one task
@@ -35,13 +36,11 @@ class DepthStage:
     def __init__(
         self, model: str | Path, device: str = "auto", *, cached: bool = False, cluster: Cluster | None = None
     ) -> None:
-        from rgbd_data.runtime.torch_threads import core_count
-
         self._folder, self._cluster = locate_model(str(model)).absolute(), cluster
         self._device = cluster.device(device) if cluster else torch_device(device)
         self._estimate = _Estimate(self._folder, "cpu" if cluster else self._device)
         self.batch_size = batch_size(self._device)
-        cores, gpus = (cluster.cores, cluster.gpus) if cluster else (core_count(), 1)
+        cores, gpus = (cluster.cores, cluster.gpus) if cluster else (torch_cores(), 1)
         self.at_once = batches_at_once(self._device, cores, gpus)
         self.computed = 0  # batches so far that were not all in the cache
         digest = model_digest(self._folder)
@@ -74,8 +73,6 @@ class DepthStage:
         return self._cache / f"{key}.png"
 
     def _answers(self, requests: Iterable[Request]) -> Iterator[Answer]:
-        from rgbd_data.runtime.torch_threads import on_threads
-
         if cluster := self._cluster:
             requests = list(requests)
             photos = (sample.rgb_path for request in requests for _, sample in request if sample)
@@ -83,7 +80,7 @@ class DepthStage:
             start = partial(_Estimate, self._folder, self._device)
             yield from cluster.map(start, requests, _RAY_STEP, self.at_once, self._device != "cpu")
         else:
-            yield from on_threads(self._estimate, requests, self.at_once)
+            yield from network_map(self._estimate, requests, self.at_once)
 
 
 @contextmanager

@@ -12,7 +12,6 @@ import pickle
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -34,9 +33,8 @@ from rgbd_data.formats.source import Contents, Skipped, Source
 from rgbd_data.images import encode_jpeg
 from rgbd_data.importing.depth_stage import DepthStage, depth_stage
 from rgbd_data.importing.intake import Checked, checked_samples
-from rgbd_data.runtime.devices import usable_cores
 from rgbd_data.runtime.tables import write_table
-from rgbd_data.runtime.threads import chunks
+from rgbd_data.runtime.threads import chunks, thread_map
 from rgbd_data.sample import Sample
 
 log = logging.getLogger(__name__)
@@ -184,9 +182,9 @@ def _write_samples(spool: _Spool, writer: DatasetWriter, stage: DepthStage | Non
     estimates = stage(lacking) if stage else (list[bytes]() for _ in itertools.count())
     progress = _progress(desc="Writing", total=spool.count, initial=first)
     foretold, started = False, time.perf_counter()
-    with ThreadPoolExecutor(usable_cores()) as pool, progress, closing(estimates):
+    with progress, closing(estimates):
         for step, pngs in zip(steps, estimates, strict=False):
-            writer.add(_store_all(step, writer.root, pngs, pool))
+            writer.add(_store_all(step, writer.root, pngs))
             if stage and not stage.computed:  # all came from the cache so far, which says nothing of the rest
                 first, started = writer.count, time.perf_counter()
             elif not foretold and (stage is None or stage.computed >= stage.at_once):
@@ -199,14 +197,16 @@ def _write_samples(spool: _Spool, writer: DatasetWriter, stage: DepthStage | Non
             progress.update(len(step))
 
 
-def _store_all(
-    step: list[tuple[int, Checked]], root: Path, pngs: list[bytes], pool: Executor
-) -> list[Sample]:
+def _store_all(step: list[tuple[int, Checked]], root: Path, pngs: list[bytes]) -> list[Sample]:
     """`pngs` is the estimated depth of the samples that have none, or empty."""
     lacking = (index for index, checked in step if checked.sample.depth_path is None)
     depths = dict(zip(lacking, pngs, strict=False))
-    jobs = [pool.submit(_store, checked, root, index, depths.get(index)) for index, checked in step]
-    return [job.result() for job in jobs]
+
+    def store(numbered: tuple[int, Checked]) -> Sample:
+        index, checked = numbered
+        return _store(checked, root, index, depths.get(index))
+
+    return list(thread_map(store, step, chunk_size=4))
 
 
 def _store(checked: Checked, root: Path, index: int, estimated_png: bytes | None) -> Sample:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +11,10 @@ from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import PhotoHeader, rgb_file
 from rgbd_data.formats.source import Source
 from rgbd_data.images import encode_depth, open_picture
-from rgbd_data.runtime.devices import usable_cores
-from rgbd_data.runtime.threads import chunks
+from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Sample
 
-_CHUNK = 64
+_CHUNK = 16
 
 
 @dataclass(slots=True)
@@ -52,13 +50,19 @@ class Checked:
 
 def checked_samples(samples: Iterable[Sample], source: Source) -> Iterator[Checked]:
     """The usable samples, in order. The others are listed in `source.skipped`."""
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        for chunk in chunks(samples, _CHUNK):
-            for sample, job in [(sample, pool.submit(_check, sample)) for sample in chunk]:
-                with source.skipping(sample.rgb_path):
-                    checked = job.result()
-                    clip_boxes(sample, source)
-                    yield checked
+
+    def attempt(sample: Sample) -> tuple[Sample, Checked | Exception]:
+        try:
+            return sample, _check(sample)
+        except Exception as error:  # raised again below, so that causes are listed in order
+            return sample, error
+
+    for sample, checked in thread_map(attempt, samples, chunk_size=_CHUNK):
+        with source.skipping(sample.rgb_path):
+            if isinstance(checked, Exception):
+                raise checked
+            clip_boxes(sample, source)
+            yield checked
 
 
 def clip_boxes(sample: Sample, source: Source) -> None:
@@ -93,7 +97,7 @@ def _check(sample: Sample) -> Checked:
         raise InputError(
             "is {} x {}, but its labels say {} x {}".format(*header.size, sample.width, sample.height)
         )
-    json.dumps([sample.K, sample.extra, [instance.extra for instance in sample.instances]], allow_nan=False)
+    json.dumps([sample.extra, [instance.extra for instance in sample.instances]], allow_nan=False)
     checked = Checked(
         sample, header, suffix if header.orientation == 1 else None, hashlib.sha256(data).hexdigest()
     )

@@ -44,5 +44,4 @@ def _camera(pose: Pose | None, parts: Parts) -> list[float]:
     if pose is None:
         return [math.nan] * 3
     centre = parts[pose.model].centre_mm if pose.model in parts else (0, 0, 0)
-    (x, y, z), R = pose.t, pose.R
-    return [-(R[axis] * x + R[3 + axis] * y + R[6 + axis] * z) - centre[axis] for axis in range(3)]
+    return (pose.cad_to_camera.inverse().translation - centre).tolist()

@@ -24,7 +24,7 @@ from rgbd_data.report.gallery import card, choose
 from rgbd_data.report.mistakes import Detect, Marked, mark
 from rgbd_data.report.objects import Objects
 from rgbd_data.runtime.files import replacing
-from rgbd_data.runtime.threads import threaded
+from rgbd_data.runtime.threads import thread_map
 
 REPORT_FILE = "report.html"
 _LISTED_OF_A_KIND = 200
@@ -138,7 +138,7 @@ def _gallery(
         "split": split,
         "pictures": len(candidates),
         "outcomes": _outcomes(list(marks.values())) if detect else None,
-        "cards": list(threaded(make, chosen, step=8)),
+        "cards": list(thread_map(make, chosen, chunk_size=8)),
     }
 
 

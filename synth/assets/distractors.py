@@ -2,33 +2,43 @@
 
 from collections.abc import Sequence
 from random import Random
+from typing import NamedTuple
 
-from rgbd_data.synth.assets.materials import Material, look_alike_material, random_material
+from rgbd_data.synth.assets.materials import look_alike_material, random_material
 from rgbd_data.synth.assets.parts import PartAsset
 from rgbd_data.synth.assets.shapes import GADGETS, LUMPS, ROUND
-
-Prop = tuple[str, tuple[float, float, float], Material]
+from rgbd_data.synth.scene import Material
 
 _GADGETS, _LOOK_ALIKES = 0.5, 0.4  # shares of the distractors
 _PART_LIKE = ("plastic", "plastic", "metal", "painted", "rubber")
 
 
+class Prop(NamedTuple):
+    shape: str  # a key of SHAPES
+    extents: tuple[float, float, float]
+    material: Material
+
+
 def random_prop(rng: Random, size: float) -> Prop:
-    """The shape, extents and material of something that stands within a circle 1.3 `size` across."""
+    """A box, tray, vessel or lump that stands within a circle 1.3 `size` across."""
     kind = rng.random()
     if kind < 0.25:
         extents = (size, size * rng.uniform(0.5, 0.83), size * rng.uniform(0.25, 0.9))
-        return "box", extents, random_material(rng, ("cardboard", "cardboard", "label", "wood"), size)
+        return Prop("box", extents, random_material(rng, ("cardboard", "cardboard", "label", "wood"), size))
     if kind < 0.45:
         extents = (size, size * rng.uniform(0.25, 0.83), size * rng.uniform(0.1, 0.45))
-        return rng.choice(("bevelled", "tray")), extents, random_material(rng, (*_PART_LIKE, "label"), size)
+        return Prop(
+            rng.choice(("bevelled", "tray")), extents, random_material(rng, (*_PART_LIKE, "label"), size)
+        )
     if kind < 0.85:
         shape = rng.choice(ROUND)
         tallness = {"dish": 0.25, "ball": 0.9, "bottle": 2.2}.get(shape, 1.1) * rng.uniform(0.6, 1.4)
         width = size / max(tallness, 1.1)
-        return shape, (width, width, width * tallness), random_material(rng, (*_PART_LIKE, "label"), size)
+        return Prop(
+            shape, (width, width, width * tallness), random_material(rng, (*_PART_LIKE, "label"), size)
+        )
     extents = (size, size * rng.uniform(0.3, 0.83), size * rng.uniform(0.2, 0.6))
-    return rng.choice(LUMPS), extents, random_material(rng, (*_PART_LIKE, "cloth", "collage"), size)
+    return Prop(rng.choice(LUMPS), extents, random_material(rng, (*_PART_LIKE, "cloth", "collage"), size))
 
 
 def random_distractor(rng: Random, size: float, assets: Sequence[PartAsset]) -> Prop:
@@ -42,4 +52,4 @@ def random_distractor(rng: Random, size: float, assets: Sequence[PartAsset]) -> 
         asset = rng.choice(assets)
         colour = rng.choice(asset.colours) if asset.part.coloured else None
         material = look_alike_material(rng, asset.part.material, colour, size)
-    return shape, extents, material
+    return Prop(shape, extents, material)

@@ -1,14 +1,14 @@
-"""Random materials, as tuples in the layout of `scene.MATERIAL`. Colours are sRGB, from 0 to 1."""
+"""Random materials. Colours are sRGB, from 0 to 1."""
 
 import colorsys
 from collections.abc import Callable
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rgbd_data.synth.assets.textures import PATTERNS
+from rgbd_data.synth.scene import Material
 
 Colour = tuple[float, float, float]
-Material = tuple[Any, ...]
 Span = tuple[float, float]
 Paint = Callable[[Random], Colour]
 
@@ -97,7 +97,7 @@ def random_material(rng: Random, finishes: tuple[str, ...], size: float = 1) -> 
     second = finish.second(rng) if finish.second else (main[0] * darker, main[1] * darker, main[2] * darker)
     palette = (main, second, finish.accent(rng))
     repeats = rng.uniform(*finish.repeats) / size
-    return palette, PATTERNS[finish.pattern], repeats, rng.random(), *_gloss(rng, finish.gloss)
+    return Material(palette, PATTERNS[finish.pattern], repeats, rng.random(), *_gloss(rng, finish.gloss))
 
 
 def part_material(rng: Random, named: str | None, texture: int | None, size_mm: float) -> Material:
@@ -105,7 +105,7 @@ def part_material(rng: Random, named: str | None, texture: int | None, size_mm: 
     if texture is None:
         return random_material(rng, (named,) if named else _BARE_CAD, size_mm)
     gloss = _FINISHES[named].gloss if named else rng.choice((_MATT, _SATIN, _GLOSSY, _POLISHED))
-    return _OWN_COLOURS, texture, 0, 0, *_gloss(rng, gloss)
+    return Material(_OWN_COLOURS, texture, 0, 0, *_gloss(rng, gloss))
 
 
 def look_alike_material(rng: Random, named: str | None, colour: Colour | None, size_mm: float) -> Material:
@@ -115,7 +115,7 @@ def look_alike_material(rng: Random, named: str | None, colour: Colour | None, s
     gain = rng.uniform(0.8, 1.2)
     near = [min(channel * gain * rng.uniform(0.92, 1.08), 1) for channel in colour]
     palette = (near[0], 0, 0), (0, near[1], 0), (0, 0, near[2])
-    return palette, *part_material(rng, named, PATTERNS["white"], size_mm)[1:]
+    return part_material(rng, named, PATTERNS["white"], size_mm)._replace(palette=palette)
 
 
 def _gloss(rng: Random, gloss: _Gloss) -> tuple[float, float, float]:

@@ -7,9 +7,11 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.geometry.rotations import frame_about, rotation_z
 from rgbd_data.synth.cad.colours import texture_colours
 from rgbd_data.synth.cad.part import Part
+from rgbd_data.synth.scene import Triple
 
 _SURFACE_POINTS, _COLOURS = 5000, 32
 _UPRIGHT_SHARE = 0.5
@@ -18,20 +20,27 @@ _UPRIGHT_COSINE = math.cos(math.radians(10))
 
 @dataclass(frozen=True)
 class StablePose:
-    """A resting pose. Its frame has z up, and its origin under the middle of the body's footprint."""
+    """One way for a body to rest on a level surface."""
 
-    rotation: np.ndarray  # (3, 3), from the body's frame
-    origin_mm: np.ndarray  # (3,) the body's origin
-    box_mm: np.ndarray  # (3,) extents of the box that holds the body
+    mesh_to_rest: RigidTransform
+    box_mm: np.ndarray  # (3,) extents of the body's bounding box in the rest frame
+
+    @classmethod
+    def of_box(cls, extents_mm: Triple) -> "StablePose":
+        """A centred box that stands as it is drawn."""
+        return cls(RigidTransform(np.eye(3), np.array((0, 0, extents_mm[2] / 2))), np.array(extents_mm))
 
     @property
     def radius_mm(self) -> float:
-        """Of a sphere about the body's origin that holds the box."""
-        return math.hypot(*self.box_mm) / 2 + math.dist(self.origin_mm, (0, 0, self.box_mm[2] / 2))
+        """The radius of a sphere about the mesh's origin that holds the box."""
+        off_centre = math.dist(self.mesh_to_rest.translation, (0, 0, self.box_mm[2] / 2))
+        return math.hypot(*self.box_mm) / 2 + off_centre
 
 
 @dataclass(frozen=True)
 class PartAsset:
+    """A part with its place in the library."""
+
     part: Part
     shape: int  # in the library
     texture: int | None  # in the library; None for bare CAD
@@ -42,8 +51,8 @@ class PartAsset:
         return 2 * float(np.linalg.norm(self.part.levels[0].vertices, axis=1).max())
 
     @cached_property
-    def rests(self) -> list[StablePose]:
-        return [self._rest(up) for up in self.part.rest_up]
+    def stable_poses(self) -> list[StablePose]:
+        return [self._stable_pose(up) for up in self.part.rest_up]
 
     @cached_property
     def set_down_chances(self) -> list[float]:
@@ -57,7 +66,7 @@ class PartAsset:
 
     @cached_property
     def colours(self) -> list[tuple[float, float, float]]:
-        """Of some of its vertices, from 0 to 1."""
+        """The colours of some of its vertices, from 0 to 1."""
         mesh = self.part.levels[0]
         some = np.random.default_rng(0).integers(len(mesh.colours), size=_COLOURS)
         colours = texture_colours(mesh.colours[some], mesh.uv[some], self.part.texture) / 255
@@ -72,10 +81,10 @@ class PartAsset:
         faces = rng.choice(len(area), _SURFACE_POINTS, p=area / area.sum())
         return np.einsum("nk,nkc->nc", rng.dirichlet((1, 1, 1), _SURFACE_POINTS), corners[faces])
 
-    def _rest(self, up: np.ndarray) -> StablePose:
+    def _stable_pose(self, up: np.ndarray) -> StablePose:
         upright = frame_about(up).T
         outline = self.part.levels[-1].vertices @ upright[:2].T
         rotation = rotation_z(-math.radians(cv2.minAreaRect(outline.astype(np.float32))[2])) @ upright
         vertices = rotation @ self.part.levels[0].vertices.T
         low, high = vertices.min(axis=1), vertices.max(axis=1)
-        return StablePose(rotation, -np.append((low + high)[:2] / 2, low[2]), high - low)
+        return StablePose(RigidTransform(rotation, -np.append((low + high)[:2] / 2, low[2])), high - low)

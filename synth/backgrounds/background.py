@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from rgbd_data.camera import Camera
-from rgbd_data.synth.scene import Backdrop, scaled
+from rgbd_data.synth.scene import Backdrop, Lights, scaled
 
 _PREVIEW_PX = 96
 
@@ -30,7 +30,7 @@ class Background:
     support: np.ndarray  # (h, w) int16: the row of `planes` that a part can rest on here, or -1
     planes: np.ndarray  # (k, 4): n . p + d = 0, with the unit normal n pointing up
     up: np.ndarray  # (3,)
-    lights: np.ndarray
+    lights: Lights
     scenery: np.ndarray  # BODY records
     cut_backdrop: Callable[[float], Backdrop] | None = None  # at full size and a `scale`; it is costly
     scale: float = 1

@@ -23,7 +23,7 @@ from rgbd_data.images import RELATIVE_RANGE, encode_jpeg, read_depth, read_rgb
 from rgbd_data.runtime.devices import torch_device
 from rgbd_data.runtime.files import cache_folder, file_hash, replacing
 from rgbd_data.runtime.pretrained import model_digest
-from rgbd_data.runtime.threads import chunks, threaded
+from rgbd_data.runtime.threads import chunks, network_map, thread_map, torch_cores
 from rgbd_data.synth.backgrounds.supports import find_supports
 
 log = logging.getLogger(__name__)
@@ -83,19 +83,17 @@ def prepare_backgrounds(
         path = cache / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.safetensors"
         return content, CachedBackground(colour, path, bool(depth)), depth
 
-    identified = threaded(identify, pairs, step=4)
+    identified = thread_map(identify, pairs, chunk_size=4)
     distinct = list({content: (entry, depth) for content, entry, depth in identified}.values())
     new = [(entry, depth) for entry, depth in distinct if not entry.path.exists()]
     frames = [(entry, depth) for entry, depth in new if depth]
-    stored = threaded(lambda frame: _store_frame(*frame, camera), frames, step=4)
+    stored = thread_map(lambda frame: _store_frame(*frame, camera), frames, chunk_size=4)
     list(tqdm(stored, "Finding surfaces", len(frames), unit="frame", leave=False, disable=not frames))
     if model and (photos := [entry for entry, depth in new if not depth]):
-        from rgbd_data.runtime.torch_threads import core_count, on_threads
-
         estimate = DepthEstimator(model, device)
         batches = list(chunks(photos, estimate.batch_size))
-        at_once = batches_at_once(torch_device(device), core_count())
-        done = on_threads(lambda batch: _store_photos(batch, estimate, camera), batches, at_once)
+        at_once = batches_at_once(torch_device(device), torch_cores())
+        done = network_map(lambda batch: _store_photos(batch, estimate, camera), batches, at_once)
         list(tqdm(done, "Estimating depth", len(batches), unit_scale=estimate.batch_size, leave=False))
     return [entry for entry, _ in distinct]
 

@@ -6,12 +6,12 @@ picture is about 1 across.
 
 import math
 from random import Random
+from typing import Annotated, NamedTuple
 
 from rgbd_data.synth.assets.distractors import random_prop
-from rgbd_data.synth.assets.materials import Material, random_material
+from rgbd_data.synth.assets.materials import random_material
 from rgbd_data.synth.assets.shapes import SHAPES
-
-Triple = tuple[float, float, float]
+from rgbd_data.synth.scene import MATERIAL, Int, Material, Triple
 
 _TOPS = ("wood", "wood", "planks", "chipboard", "steel", "worn", "laminate", "perforated", "epoxy", "cloth")
 _FLOORS = ("concrete", "concrete", "epoxy", "tiles", "terrazzo", "tread", "planks", "worn")
@@ -20,12 +20,23 @@ _FRAMES = ("painted", "painted", "metal")
 _FILM = 1e-5  # the thickness of a mat or a painted line: enough for the z-buffer, and no obstacle to a part
 
 
+class LayoutBody(NamedTuple):
+    """A body in the layout's own frame."""
+
+    shape: Int
+    centre: Annotated[Triple, ("f8", 3)]
+    size: Annotated[Triple, ("f8", 3)]
+    angle: Annotated[float, "f8"]  # about z
+    shadow: Annotated[bool, "?"]
+    material: Annotated[Material, MATERIAL]
+
+
 class Layout:
     """Collects bodies. `levels` holds the height of each one's top, or NaN where nothing may rest on it."""
 
     def __init__(self, rng: Random) -> None:
         self.rng = rng
-        self.bodies: list[tuple[int, Triple, Triple, float, bool, Material]] = []
+        self.bodies: list[LayoutBody] = []
         self.levels: list[float] = []
         self.floor_height = 0.0
         self._taken: list[Triple] = []
@@ -47,7 +58,7 @@ class Layout:
     ) -> None:
         """A body whose top has its middle at `top`."""
         centre = (top[0], top[1], top[2] - size[2] / 2)
-        self.bodies.append((SHAPES[shape], centre, size, angle, shadow, material))
+        self.bodies.append(LayoutBody(SHAPES[shape], centre, size, angle, shadow, material))
         self.levels.append(top[2] if support else math.nan)
 
     def film(

@@ -11,23 +11,13 @@ from rgbd_data.geometry.rotations import rotation_z, up_at
 from rgbd_data.synth.assets.library import Library
 from rgbd_data.synth.assets.lights import random_lights
 from rgbd_data.synth.backgrounds.background import Background, preview_camera
-from rgbd_data.synth.backgrounds.layouts import BINS, LAYOUTS, Layout
+from rgbd_data.synth.backgrounds.layouts import BINS, LAYOUTS, Layout, LayoutBody
 from rgbd_data.synth.render.cpu import CpuRenderer
-from rgbd_data.synth.scene import BODY, MATERIAL, Scene, scaled
+from rgbd_data.synth.scene import BODY, Scene, record_dtype, scaled
 from rgbd_data.synth.settings import Range
 
 _ELEVATION, _OVERHEAD = (25, 85), (78, 90)
-_ROW = np.dtype(
-    [
-        ("shape", "i4"),
-        ("centre", "f8", 3),
-        ("size", "f8", 3),
-        ("angle", "f8"),
-        ("shadow", "?"),
-        ("material", MATERIAL),
-    ],
-    align=True,
-)
+_LAYOUT_BODY = record_dtype(LayoutBody)
 _AHEAD = np.array((0.0, 0.0, 1.0))
 
 
@@ -66,7 +56,7 @@ class ProceduralBackgrounds:
         return rotation_z(rng.gauss(0, 0.08)) @ level @ rotation_z(rng.uniform(-0.8, 0.8))
 
     def _bodies(self, layout: Layout, to_camera: np.ndarray) -> np.ndarray:
-        rows = np.array(layout.bodies, _ROW)
+        rows = np.array(layout.bodies, _LAYOUT_BODY)
         bodies = np.zeros(len(rows), BODY)
         bodies["shape"], bodies["scale"] = rows["shape"], rows["size"]
         bodies["casts_shadow"], bodies["material"] = rows["shadow"], rows["material"]

@@ -1,7 +1,6 @@
 """A folder of CAD files as a list of parts."""
 
 import logging
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from rgbd_data.errors import InputError
@@ -87,20 +86,19 @@ def _prepare_all(entries: list[CacheEntry]) -> dict[str, Loaded | InputError]:
     from tqdm import tqdm
 
     from rgbd_data.runtime.devices import usable_cores
+    from rgbd_data.runtime.threads import thread_map
     from rgbd_data.synth.cad.prepare import prepare_part
 
-    results: dict[str, Loaded | InputError] = {}
+    def attempt(entry: CacheEntry) -> tuple[str, Loaded | InputError]:
+        try:
+            return entry.source.model, prepare_part(entry)
+        except InputError as error:
+            return entry.source.model, error
+
     sizes = {entry: entry.source.path.stat().st_size for entry in entries}
-    largest_first = sorted(entries, key=lambda entry: -sizes[entry])
     cores = usable_cores()
-    pool = ThreadPoolExecutor(max(1, min(cores, cores * _BYTES_PER_CORE // (1 + max(sizes.values())))))
-    try:
-        jobs = {pool.submit(prepare_part, entry): entry.source.model for entry in largest_first}
-        for job in tqdm(as_completed(jobs), "Preparing CAD files", len(jobs), leave=False, unit="file"):
-            try:
-                results[jobs[job]] = job.result()
-            except InputError as error:
-                results[jobs[job]] = error
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return results
+    workers = max(1, min(cores, cores * _BYTES_PER_CORE // (1 + max(sizes.values()))))
+    prepared = thread_map(
+        attempt, sorted(entries, key=lambda entry: -sizes[entry]), workers, ahead=len(entries)
+    )
+    return dict(iter(tqdm(prepared, "Preparing CAD files", len(entries), leave=False, unit="file")))

@@ -8,7 +8,7 @@ import signal
 import threading
 from collections import abc
 from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
@@ -23,7 +23,7 @@ from rgbd_data.errors import InputError
 from rgbd_data.images import encode_depth, encode_jpeg
 from rgbd_data.runtime.cluster import Cluster
 from rgbd_data.runtime.devices import keep_freed_memory, usable_cores
-from rgbd_data.runtime.threads import ONE_THREAD, in_order
+from rgbd_data.runtime.threads import ONE_THREAD, in_order, thread_map
 from rgbd_data.sample import Sample
 from rgbd_data.synth.job import Job
 from rgbd_data.synth.pipeline import GeneratedSample, SampleGenerator, block_size, split_of
@@ -103,14 +103,17 @@ class _Worker:
         keep_freed_memory()
         self._job, self._order = job, order
         self._generator: SampleGenerator | None = None
-        self._map = ThreadPoolExecutor(encoders).map if encoders > 1 else map
+        self._encoders = encoders
 
     def __call__(self, block: range) -> list[EncodedSample]:
         if self._generator is None:  # built here, where its errors reach the caller
             self._generator = SampleGenerator(self._job)
             gc.freeze()  # loky collects garbage every second, and PyTorch brings a lot to look through
         made = (each for each in self._generator.make(block) if each.index in self._order.wanted)
-        return list(map(self._order.entry, self._map(self._write, made)))
+        written = (
+            thread_map(self._write, made, self._encoders) if self._encoders > 1 else map(self._write, made)
+        )
+        return list(map(self._order.entry, written))
 
     def _write(self, made: GeneratedSample) -> Sample:
         camera = self._job.camera
@@ -127,7 +130,7 @@ class _Worker:
             split=split_of(made.index)[0],
             depth_path=depth_path,
             depth_kind=made.depth_kind,
-            K=camera.K.ravel().tolist(),
+            camera=camera,
         )
 
 

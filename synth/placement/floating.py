@@ -1,39 +1,53 @@
-"""Holding bodies in the air, in front of the background and clear of each other."""
+"""`--placement random`: bodies float in front of the background, clear of each other.
+
+The other placements fall back on this for a photo that shows no level surface.
+"""
 
 import math
-from random import Random
+from collections.abc import Sequence
 
 import numpy as np
 
+from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.synth.assets.parts import StablePose
-from rgbd_data.synth.backgrounds.background import Background
-from rgbd_data.synth.projector import Stance, random_point
-from rgbd_data.synth.settings import Range, Settings
+from rgbd_data.synth.placement.placer import Composition, depth_range, place_one_by_one
+from rgbd_data.synth.projector import ProjectedScene, random_point
+from rgbd_data.synth.settings import Settings
 
 _TRIES = 40
 
 
-class Hoverer:
-    """Remembers what it has placed on one background. A body is its bounding sphere."""
+class FloatingPlacer:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
 
-    def __init__(self, rng: Random, background: Background, settings: Settings, depth_mm: Range) -> None:
-        self._rng, self._background, self._settings, self._depth_mm = rng, background, settings, depth_mm
+    def __call__(self, scenes: Sequence[ProjectedScene]) -> list[Composition]:
+        return [self.place(scene) for scene in scenes]
+
+    def place(self, scene: ProjectedScene) -> Composition:
+        return place_one_by_one(scene, self._settings, _Airspace(scene, self._settings).settle, _TRIES)
+
+
+class _Airspace:
+    """The room that is left in front of one background. A body counts as its bounding sphere."""
+
+    def __init__(self, scene: ProjectedScene, settings: Settings) -> None:
+        self._rng, self._background, self._settings = scene.rng, scene.background, settings
+        self._depth_mm = depth_range(scene, settings)
         self._spheres: list[tuple[list[float], float]] = []
 
-    def settle(self, stance: Stance, rest: StablePose, steps: int = _TRIES) -> Stance | None:
-        """The stance moved along its ray, or to another ray where that one has no room."""
-        radius, aim = rest.radius_mm, stance.base_mm
-        for _ in range(steps):
-            z = min(aim[2], self._nearest_mm(aim, radius) - radius) - 2 * radius * self._rng.uniform(
-                *self._settings.z
-            )
-            z = min(z, self._depth_mm[1])
-            centre = (aim * (z / aim[2])).tolist()
+    def settle(self, start: RigidTransform, pose: StablePose, tries: int) -> RigidTransform | None:
+        """`start` moved along its ray, or to another ray where that one has no room."""
+        radius, aim = pose.radius_mm, start.translation
+        for _ in range(tries):
+            gap = 2 * radius * self._rng.uniform(*self._settings.z)
+            z = min(min(aim[2], self._nearest_mm(aim, radius) - radius) - gap, self._depth_mm[1])
+            centre = aim * (z / aim[2])
             apart = all(math.dist(centre, other) > radius + reach for other, reach in self._spheres)
             if apart and z >= max(self._depth_mm[0], 1.5 * radius):
-                self._spheres.append((centre, radius))
-                return Stance(stance.rotation, centre - stance.rotation @ rest.origin_mm)
-            aim = random_point(self._rng, self._background, stance.base_mm[2], self._settings)
+                self._spheres.append((centre.tolist(), radius))
+                return RigidTransform.taking(pose.mesh_to_rest.translation, centre, start.rotation)
+            aim = random_point(self._rng, self._background, start.translation[2], self._settings)
         return None
 
     def _nearest_mm(self, aim: np.ndarray, radius: float) -> float:

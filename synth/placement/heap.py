@@ -1,19 +1,23 @@
-"""Dropping parts on each other.
+"""`--placement heap`: parts are dropped on each other.
 
 The heap is a map of heights over the main support. A part is lowered until it touches that, then tipped and
 nudged for as long as this brings its centre of mass down. Forces are not modelled.
 """
 
 import math
+from collections.abc import Sequence
 from random import Random
 
 import numba
 import numpy as np
 
+from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.geometry.rotations import frame_about, rotation_about
 from rgbd_data.synth.backgrounds.background import Background
-from rgbd_data.synth.projector import Projection, Stance
-from rgbd_data.synth.settings import Range
+from rgbd_data.synth.placement.floating import FloatingPlacer
+from rgbd_data.synth.placement.placer import Composition, depth_range, placed_part
+from rgbd_data.synth.projector import ProjectedScene, Projection
+from rgbd_data.synth.settings import Range, Settings
 
 _CELLS = 320
 _DROPS = 30
@@ -22,8 +26,25 @@ _ROUGH_POINTS = 400  # enough to choose a pose; all of them then set its height
 _NUDGE_SIZES = np.geomspace(0.35, 0.02, _NUDGES)[:, None]  # in radians
 
 
-class Heaper:
-    """Remembers what it has dropped on one background."""
+class HeapPlacer:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._floating = settings, FloatingPlacer(settings)
+
+    def __call__(self, scenes: Sequence[ProjectedScene]) -> list[Composition]:
+        return [self._floating.place(scene) if scene.floating else self.place(scene) for scene in scenes]
+
+    def place(self, scene: ProjectedScene) -> Composition:
+        heap = _HeightMap(scene.rng, scene.background, depth_range(scene, self._settings))
+        placed = [
+            placed_part(scene, projection, mesh_to_camera)
+            for projection in scene.rng.sample(scene.projections, len(scene.projections))
+            if (mesh_to_camera := heap.drop(projection))
+        ]
+        return Composition.of(scene.background, placed)
+
+
+class _HeightMap:
+    """The top of all that has been dropped on one background."""
 
     def __init__(self, rng: Random, background: Background, depth_mm: Range) -> None:
         self._rng, self._depth_mm = np.random.default_rng(rng.getrandbits(64)), depth_mm
@@ -38,10 +59,10 @@ class Heaper:
         self._to_pixel = camera.K @ np.column_stack([self._axes[:, :2], self._origin])
         self._heights = np.zeros((_CELLS, _CELLS))
 
-    def drop(self, projection: Projection) -> Stance | None:
-        """Where the part comes to lie, or None if it does not fit over the support."""
-        asset, rest = projection.asset, projection.rest
-        rotation = self._axes.T @ projection.stance.rotation @ rest.rotation
+    def drop(self, projection: Projection) -> RigidTransform | None:
+        """The part's final `mesh_to_camera`, or None if it does not fit over the support."""
+        asset, mesh_to_rest = projection.asset, projection.stable_pose.mesh_to_rest
+        rotation = self._axes.T @ projection.rest_to_camera.rotation @ mesh_to_rest.rotation
         for _ in range(_DROPS if len(self._spots) else 0):
             # Halfway between two spots on the floor, which gathers the parts towards its middle.
             start = self._spots[self._rng.integers(len(self._spots), size=2)].mean(axis=0)
@@ -55,8 +76,8 @@ class Heaper:
             centre = self._axes @ position + self._origin
             if self._depth_mm[0] <= centre[2] <= self._depth_mm[1]:
                 _pile(asset.surface_mm @ lying.T + position, self._heights, self._cell_mm)
-                upright = self._axes @ lying @ rest.rotation.T
-                return Stance(upright, centre - upright @ rest.origin_mm)
+                upright = self._axes @ lying @ mesh_to_rest.rotation.T
+                return RigidTransform.taking(mesh_to_rest.translation, centre, upright) @ mesh_to_rest
         return None
 
 

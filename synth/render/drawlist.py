@@ -51,11 +51,11 @@ def draw_list(scene: Scene, camera: Camera, library: Library) -> tuple[np.ndarra
     distance = float(scene.focus_mm[2])
     side = shadow_map_side(camera)
     texel_mm = 1.4 * math.hypot(camera.width / camera.fx, camera.height / camera.fy) * distance / side
-    to_shadow = _lamp(scene.lights["key_direction"][0], scene.focus_mm, texel_mm, side)
+    to_shadow = _lamp(np.array(scene.lights.key_direction, np.float32), scene.focus_mm, texel_mm, side)
     to_picture = np.array([[camera.fx, 0, camera.cx, 0], [0, camera.fy, camera.cy, 0], [0, 0, 1, 0]])
     to_ray = (1 / camera.fx, -camera.cx / camera.fx, 1 / camera.fy, -camera.cy / camera.fy)
     focal = max(camera.fx, camera.fy)
-    view = np.array([(to_ray, to_shadow, texel_mm, focal, scene.labelled, scene.lights[0])], VIEW)
+    view = np.array([(to_ray, to_shadow, texel_mm, focal, scene.labelled, scene.lights)], VIEW)
     draws = np.zeros(len(scene.bodies), DRAW)
     draws["material"] = scene.bodies["material"]
     views = np.array([to_picture, to_shadow])

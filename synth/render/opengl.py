@@ -19,7 +19,7 @@ from rgbd_data.geometry.rotations import frame_about
 from rgbd_data.synth.assets.library import Library
 from rgbd_data.synth.render.cpu import CpuRenderer
 from rgbd_data.synth.render.drawlist import PICTURE, draw_list
-from rgbd_data.synth.scene import Rendering, Scene
+from rgbd_data.synth.scene import LIGHTS, Rendering, Scene
 
 _OPENCV_TO_OPENGL = np.diag((1.0, -1.0, -1.0, 1.0))
 _NEAR, _FAR = 0.05, 20  # times the distance of the scene's focus
@@ -81,7 +81,12 @@ class OpenGlRenderer:
             yield np.divide(1, depth, out=np.zeros_like(depth), where=depth > 0)
 
     def _stage(self, scene: Scene) -> Any:
-        pyrender, camera, lights, distance = self._pyrender, self._camera, scene.lights[0], scene.focus_mm[2]
+        pyrender, camera, lights, distance = (
+            self._pyrender,
+            self._camera,
+            np.array(scene.lights, LIGHTS)[()],
+            scene.focus_mm[2],
+        )
         stage = pyrender.Scene(ambient_light=(lights["sky_colour"] + lights["ground_colour"]) / 2)
         centre = camera.cx + 0.5, camera.cy + 0.5
         lens = pyrender.IntrinsicsCamera(camera.fx, camera.fy, *centre, _NEAR * distance, _FAR * distance)

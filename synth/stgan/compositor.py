@@ -10,10 +10,10 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.geometry.rotations import rotation_about
 from rgbd_data.runtime.files import replacing
-from rgbd_data.synth.composing import ProjectedScene
-from rgbd_data.synth.projector import Projection, Stance
+from rgbd_data.synth.projector import ProjectedScene, Projection
 from rgbd_data.synth.stgan.crops import REACH, take_crops
 from rgbd_data.synth.stgan.networks import WarpGenerator
 from rgbd_data.synth.stgan.warp import homography, motion
@@ -42,16 +42,16 @@ class Compositor:
             file.write(safetensors.torch.save(weights, {METADATA_KEY: json.dumps(description)}))
 
     @torch.inference_mode()
-    def correct(self, drafts: Sequence[ProjectedScene]) -> list[ProjectedScene]:
-        """Move every part of the drafts by its warp, in one batch."""
-        if not any(draft.projections for draft in drafts):
-            return list(drafts)
-        crops = zip(*(take_crops(draft.projections, draft.background) for draft in drafts), strict=True)
+    def correct(self, scenes: Sequence[ProjectedScene]) -> list[ProjectedScene]:
+        """Move every part of the scenes by its warp, in one batch."""
+        if not any(scene.projections for scene in scenes):
+            return list(scenes)
+        crops = zip(*(take_crops(scene.projections, scene.background) for scene in scenes), strict=True)
         p, _ = self.generator(*(torch.from_numpy(np.concatenate(arrays)) for arrays in crops))
         moves = zip(*(values.tolist() for values in motion(homography(p))), strict=True)
         return [
-            dataclasses.replace(draft, projections=[_moved(part, *next(moves)) for part in draft.projections])
-            for draft in drafts
+            dataclasses.replace(scene, projections=[_moved(part, *next(moves)) for part in scene.projections])
+            for scene in scenes
         ]
 
 
@@ -60,7 +60,7 @@ def _moved(projection: Projection, shift: list[float], angle: float, growth: flo
 
     Settling then replaces the distance, wherever the ray meets a support.
     """
-    stance, reach_mm = projection.stance, REACH * projection.asset.size_mm
-    base_mm = (stance.base_mm + np.array((*shift, 0)) * reach_mm) / min(max(growth, 0.5), 2)
-    rotation = rotation_about(stance.base_mm, angle) @ stance.rotation
-    return Projection(projection.asset, projection.rest, Stance(rotation, base_mm))
+    first, reach_mm = projection.rest_to_camera, REACH * projection.asset.size_mm
+    base_mm = (first.translation + np.array((*shift, 0)) * reach_mm) / min(max(growth, 0.5), 2)
+    rotation = rotation_about(first.translation, angle) @ first.rotation
+    return dataclasses.replace(projection, rest_to_camera=RigidTransform(rotation, base_mm))

@@ -32,18 +32,19 @@ def take_crops(projections: Sequence[Projection], background: Background, side: 
     crops = WarpInputs(*(np.zeros(shape, np.float32) for shape in shapes))
     intrinsics = (camera.fx, camera.fy, camera.cx, camera.cy)
     for i, projection in enumerate(projections):
-        stance, base = projection.stance, projection.stance.base_mm
+        base, posed = projection.rest_to_camera.translation, projection.mesh_to_camera
         step = 2 * REACH * projection.asset.size_mm / base[2] / (SIDE - 1)  # of x / z, for each crop pixel
         ray_frame = frame_about(base / (base @ base) ** 0.5)
         _cut(crops.background[i], background.rgb, background.inverse_depth, intrinsics, base, step, ray_frame)
         _splat(
             crops.silhouette[i, 0],
             projection.asset.surface_mm[:_SPLATS],
-            *stance.body_pose(projection.rest),
+            posed.rotation,
+            posed.translation,
             base,
             step,
         )
-        crops.up[i] = stance.rotation[:, 2] @ ray_frame
+        crops.up[i] = projection.rest_to_camera.rotation[:, 2] @ ray_frame
     return crops
 
 

@@ -13,8 +13,8 @@ from rgbd_data.errors import InputError
 from rgbd_data.synth.assets.parts import PartAsset
 from rgbd_data.synth.backgrounds.background import Backgrounds
 from rgbd_data.synth.backgrounds.settling import footing
-from rgbd_data.synth.composing import ProjectedScene, draft
 from rgbd_data.synth.framing import Framing
+from rgbd_data.synth.projector import ProjectedScene, project_scene
 from rgbd_data.synth.settings import Settings
 from rgbd_data.synth.stgan.crops import SIDE, take_crops
 from rgbd_data.synth.stgan.networks import foreground
@@ -40,7 +40,9 @@ class SceneStream:
 
     def draw(self) -> ProjectedScene:
         assets, distance_mm = self._framing.draw(self._rng, self._rng.randrange(1 << 30))
-        return draft(self._rng, assets, self._backgrounds.draw(self._rng), distance_mm, self._settings)
+        return project_scene(
+            self._rng, assets, self._backgrounds.draw(self._rng), distance_mm, self._settings
+        )
 
 
 class WarpBatch(NamedTuple):
@@ -103,11 +105,16 @@ class ExamplePool:
         while self._made < total:
             scene = self._scenes.draw()
             background, projections = scene.background, scene.projections
-            stances = (
-                (p, footing(background, p.stance, p.rest.box_mm + _ELBOW_ROOM * p.asset.size_mm))
+            footings = (
+                (
+                    p,
+                    footing(
+                        background, p.rest_to_camera, p.stable_pose.box_mm + _ELBOW_ROOM * p.asset.size_mm
+                    ),
+                )
                 for p in projections
             )
-            resting = [dataclasses.replace(p, stance=stance) for p, stance in stances if stance]
+            resting = [dataclasses.replace(p, rest_to_camera=level) for p, level in footings if level]
             barren = 0 if resting else barren + 1
             if barren > _BARREN_SCENES:
                 raise InputError("the backgrounds show no level surface with room for these parts")

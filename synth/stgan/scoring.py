@@ -18,9 +18,13 @@ def score(compositor: Compositor | None, scenes: SceneStream, count: int) -> Pla
     """Over `count` scenes. With no compositor, this scores the projector's own poses."""
     missed, tilts = [], []
     for _ in range(count):
-        draft = compositor.correct([scenes.draw()])[0] if compositor else scenes.draw()
-        background = draft.background
-        for projection in draft.projections:
-            missed.append(footing(background, projection.stance, projection.rest.box_mm) is None)
-            tilts.append(math.degrees(math.acos(min(projection.stance.rotation[:, 2] @ background.up, 1))))
+        scene = compositor.correct([scenes.draw()])[0] if compositor else scenes.draw()
+        background = scene.background
+        for projection in scene.projections:
+            missed.append(
+                footing(background, projection.rest_to_camera, projection.stable_pose.box_mm) is None
+            )
+            tilts.append(
+                math.degrees(math.acos(min(projection.rest_to_camera.rotation[:, 2] @ background.up, 1)))
+            )
     return PlacementScore(statistics.fmean(missed), statistics.median(tilts))

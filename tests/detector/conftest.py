@@ -35,13 +35,18 @@ def make_set(tmp_path_factory):
 
     def make(splits, classes=("red", "green"), kind="metric", root=None, size=(96, 64)):
         root, rng = root or tmp_path_factory.mktemp("set"), np.random.default_rng(len(classes))
-        K = Camera.from_field_of_view(30, *size).K.ravel().tolist() if kind == "metric" else None
+        camera = Camera.from_field_of_view(30, *size) if kind == "metric" else None
         recipe = {"settings": {"sensor": "none"}} if kind == "metric" else {}
         with DatasetWriter(root, classes, recipe) as writer:
             for index, split in enumerate(name for name, count in splits.items() for _ in range(count)):
                 rgb, depth, instances = toy_scene(rng, classes, *size)
                 sample = Sample(
-                    picture_path(root, "rgb", index, ".jpg"), *size, instances, index + 1, split, K=K
+                    picture_path(root, "rgb", index, ".jpg"),
+                    *size,
+                    instances,
+                    index + 1,
+                    split,
+                    camera=camera,
                 )
                 write_picture(sample.rgb_path, encode_jpeg(rgb))
                 if kind:

@@ -200,7 +200,7 @@ def test_onnx_runtime_gives_the_same_boxes(cli, weights, detector, toy_set):
     assert cli("export", "onnx", weights, "--size", "200x130", "--out", "model.onnx").exit_code == 0
     session = onnxruntime.InferenceSession("model.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == ["red", "green"]
-    frames = [
+    inputs = [
         (
             cv2.resize(sample.rgb(), (200, 130)),
             cv2.resize(sample.depth(), (200, 130)).astype(np.float32) * factor,
@@ -209,7 +209,7 @@ def test_onnx_runtime_gives_the_same_boxes(cli, weights, detector, toy_set):
     ]
     counts = []
     for rgb, depth in [
-        *frames,
+        *inputs,
         (np.full((130, 200, 3), 110, np.uint8), np.full((130, 200), 800, np.float32)),
     ]:
         boxes, scores, labels = session.run(None, {"rgb": rgb, "depth_mm": depth})

@@ -117,7 +117,7 @@ def test_validation_takes_as_many_cores_as_training(small_set, tmp_path, monkeyp
             met.set()
         return detect(*arguments)
 
-    monkeypatch.setattr(trainer, "core_count", lambda: 2)
+    monkeypatch.setattr(trainer, "torch_cores", lambda: 2)
     monkeypatch.setattr(trainer, "detect_sample", together)
     train.train_detector([small_set.root], tmp_path, options(epochs=1))
     assert met.is_set()

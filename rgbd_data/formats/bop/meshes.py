@@ -1,4 +1,4 @@
-"""What `bop.write` needs of a mesh: its BOP file, its measures, and its silhouette beyond the picture."""
+"""A mesh as BOP wants it: its centred PLY file, its measures, and its silhouette beyond the picture."""
 
 import math
 from pathlib import Path
@@ -9,7 +9,9 @@ import trimesh
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 
+from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
+from rgbd_data.geometry.rigid import RigidTransform
 
 
 class BopMesh:
@@ -21,8 +23,8 @@ class BopMesh:
         try:
             with path.open("rb") as file:
                 self._mesh = trimesh.load_mesh(file, "ply", process=False, skip_materials=True)
-            self.centre_mm = self._mesh.bounds.mean(axis=0)
-            self._mesh.apply_translation(-self.centre_mm)
+            self.mesh_to_cad = RigidTransform(np.eye(3), self._mesh.bounds.mean(axis=0))
+            self._mesh.apply_translation(-self.mesh_to_cad.translation)
             self._vertices, self._faces = np.array(self._mesh.vertices), np.array(self._mesh.faces)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path}: cannot be read as a PLY mesh: {error}") from error
@@ -45,13 +47,14 @@ class BopMesh:
         return {"diameter": float(diameter), **dict(zip(names, [*low.tolist(), *size.tolist()], strict=True))}
 
     def overhang(
-        self, K: np.ndarray, R: np.ndarray, t: np.ndarray, width: int, height: int
+        self, camera: Camera, mesh_to_camera: RigidTransform
     ) -> tuple[int, tuple[int, int, int, int] | None]:
         """The silhouette's pixels outside the picture, and the box of all of it.
 
         As in BOP's toolkit, it is followed for one picture's width and height beyond each edge.
         """
-        count, x0, y0, x1, y1 = _overhang(self._vertices, self._faces, K @ R, K @ t, width, height)
+        KR, Kt = camera.K @ mesh_to_camera.rotation, camera.K @ mesh_to_camera.translation
+        count, x0, y0, x1, y1 = _overhang(self._vertices, self._faces, KR, Kt, camera.width, camera.height)
         return count, (x0, y0, x1, y1) if x1 > x0 else None
 
 

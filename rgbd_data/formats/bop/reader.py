@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rgbd_data.camera import Camera
 from rgbd_data.dataset.records import Record
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import PhotoHeader, ScaledSample, folded, whole_pixels
@@ -15,7 +16,7 @@ from rgbd_data.formats.source import Contents, Source, entries, split_named
 from rgbd_data.images import PHOTO_SUFFIXES, open_picture
 from rgbd_data.masks import encode_mask, mask_area, mask_box
 from rgbd_data.runtime.files import read_document
-from rgbd_data.runtime.threads import threaded
+from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Box, Instance, Pose, Rle, Sample
 
 MIN_VISIBLE_FRACTION = 0.1  # BOP scores nothing that shows less
@@ -132,7 +133,7 @@ def _frames(scene: _BopScene, objects: _BopModels, source: Source) -> Iterator[S
             return _sample(scene, frame, objects), own
         return None, own
 
-    for sample, own in threaded(attempt, sorted(scene.cameras, key=int), step=8):
+    for sample, own in thread_map(attempt, sorted(scene.cameras, key=int), chunk_size=8):
         source.skipped += own.skipped
         if sample:
             yield sample
@@ -146,7 +147,8 @@ def _sample(scene: _BopScene, frame: str, objects: _BopModels) -> Sample:
     depth = scene.pictures["depth"].get(frame)
     scale = float(camera.get("depth_scale", 1))
     sample = Sample(photo, *size) if scale == 1 else ScaledSample(photo, *size, mm_per_unit=scale)
-    sample.id, sample.split, sample.K = int(frame), scene.split, _numbers(camera, "cam_K", 9)
+    sample.id, sample.split = int(frame), scene.split
+    sample.camera = Camera.from_matrix(_numbers(camera, "cam_K", 9), *size)
     sample.depth_path, sample.depth_kind = depth, "metric" if depth else None
     sample.extra = {"source_id": int(frame)}
     truths = (scene.truths or {}).get(frame)

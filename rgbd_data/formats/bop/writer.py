@@ -1,7 +1,7 @@
 """Writing a dataset as BOP scenes and models."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from rgbd_data.errors import InputError
 from rgbd_data.formats.bop.reader import MODEL_FILE
 from rgbd_data.formats.photos import whole_pixels
 from rgbd_data.formats.target import Target, copy_photo, stem, write_bytes, write_text
+from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.masks import mask_area
 from rgbd_data.runtime.threads import chunks
 from rgbd_data.sample import Instance, Rle, Sample
@@ -53,12 +54,9 @@ def write(target: Target) -> None:
             documents.setdefault(folders[sample.id] / f"{name}.json", {})[str(sample.id)] = record
     for path, document in documents.items():
         _write_json(path, document)
-    first = target.samples[0]
-    fx, _, cx, _, fy, cy, *_ = first.K or []
-    size = {"width": first.width, "height": first.height}
-    _write_json(
-        target.folder / "camera.json", {"fx": fx, "fy": fy, "cx": cx, "cy": cy, **size, "depth_scale": 1.0}
-    )
+    camera = target.samples[0].camera
+    assert camera
+    _write_json(target.folder / "camera.json", asdict(camera) | {"depth_scale": 1.0})
     target.note(sum(not _is_metric(sample) for sample in target.samples), "Pictures with no metric depth")
     instances = [instance for sample in target.samples for instance in sample.instances]
     target.note(sum(not (one.mask and one.amodal_mask) for one in instances), "Objects that lack a mask")
@@ -70,10 +68,10 @@ def _write_models(target: Target) -> dict[tuple[str, str], _BopObject]:
 
     used: set[tuple[str, str]] = set()
     for sample in target.samples:
-        if sample.K is None or not all(instance.pose for instance in sample.instances):
+        if sample.camera is None or not all(instance.pose for instance in sample.instances):
             raise InputError(
-                f"{sample.rgb_path}: has no {'poses' if sample.K else 'camera matrix'}, which BOP needs; "
-                "sets from `synth` and `import bop` have them"
+                f"{sample.rgb_path}: has no {'poses' if sample.camera else 'camera matrix'}, which BOP "
+                "needs; sets from `synth` and `import bop` have them"
             )
         used.update((one.label, one.pose.model) for one in sample.instances if one.pose)
     keys = sorted(used, key=lambda key: (target.classes.index(key[0]), key[1]))
@@ -101,13 +99,14 @@ def _write_frame(sample: Sample, folder: Path, parts: dict[tuple[str, str], _Bop
     truths, infos = [], []
     for number, instance in enumerate(sample.instances):
         assert instance.pose
-        part, R = parts[instance.label, instance.pose.model], np.reshape(instance.pose.R, (3, 3))
-        t = instance.pose.t + R @ part.mesh.centre_mm
+        part = parts[instance.label, instance.pose.model]
+        mesh_to_camera = instance.pose.cad_to_camera @ part.mesh.mesh_to_cad
+        t = mesh_to_camera.translation
         truths.append({"cam_R_m2c": instance.pose.R, "cam_t_m2c": t.tolist(), "obj_id": part.id})
         name = f"{stem(sample)}_{number:06d}.png"
         _write_mask(instance.mask, folder / "mask_visib" / name, sample, readings.shape)
         whole = _write_mask(instance.amodal_mask, folder / "mask" / name, sample, readings.shape)
-        infos.append(_info(instance, sample, part.mesh, R, t))
+        infos.append(_info(instance, sample, part.mesh, mesh_to_camera))
         if whole is not None:
             infos[-1]["px_count_valid"] = int(np.count_nonzero(whole & readings))
     labelled = [
@@ -117,13 +116,14 @@ def _write_frame(sample: Sample, folder: Path, parts: dict[tuple[str, str], _Bop
     return {"scene_camera": camera, "scene_gt": truths, "scene_gt_info": infos}
 
 
-def _info(instance: Instance, sample: Sample, mesh: "BopMesh", R: np.ndarray, t: np.ndarray) -> Record:
+def _info(instance: Instance, sample: Sample, mesh: "BopMesh", mesh_to_camera: RigidTransform) -> Record:
     """BOP's silhouette goes on beyond the picture, where a dataset's ends, so the mesh supplies the rest."""
     size = sample.width, sample.height
     whole = x0, y0, x1, y1 = whole_pixels(instance.amodal_box_xyxy or instance.box_xyxy, *size)
     beyond = 0
     if x0 <= 0 or y0 <= 0 or x1 >= sample.width or y1 >= sample.height:
-        beyond, box = mesh.overhang(np.reshape(np.array(sample.K, float), (3, 3)), R, t, *size)
+        assert sample.camera
+        beyond, box = mesh.overhang(sample.camera, mesh_to_camera)
         whole = box if box and beyond else whole
     info: Record = {"bbox_obj": _to_bop(whole), "bbox_visib": _to_bop(whole_pixels(instance.box_xyxy, *size))}
     if instance.mask and instance.amodal_mask:

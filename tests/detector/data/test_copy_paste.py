@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from rgbd_data.detector.data import augment, copy_paste, generated
-from rgbd_data.detector.data.canvas import PRINTED, Canvas, PasteTransform, paste
+from rgbd_data.detector.data.canvas import DECAL, Canvas, PasteTransform, paste
 from rgbd_data.detector.data.crops import CropSettings
 from rgbd_data.detector.data.cutouts import cut_out
 from rgbd_data.detector.data.generated import GeneratedImage, read_images
@@ -110,7 +110,7 @@ def test_a_print_colours_neither_parts_nor_depth():
     )
     white, flat = np.full((32, 32, 3), 255, np.uint8), np.zeros((32, 32), np.float32)
     transform = PasteTransform(8.0, 8.0, 0.0, 1.0, 1.0, 500.0, 1.0)
-    paste(canvas, white, white[..., 0].copy(), flat, transform, SAME_COLOURS, 1.0, PRINTED)
+    paste(canvas, white, white[..., 0].copy(), flat, transform, SAME_COLOURS, 1.0, DECAL)
     assert (canvas.rgb[..., 0] == 255 * (1 - np.eye(16))).all()
     assert (canvas.depth == 9).all() and (canvas.instance_id == np.eye(16)).all()
 

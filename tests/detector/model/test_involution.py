@@ -66,7 +66,7 @@ def test_gamma_weighs_the_slope_whatever_the_unit_or_the_picture_size(size, dist
 def test_only_metric_depth_tells_the_network_a_size():
     near, far = tilted_plane(64, 500.0), tilted_plane(64, 650.0)
     assert (depth_features(near)[0] - depth_features(far)[0]).abs().max() > 0.3
-    unscaled = (depth_features(frames._replace(metric=torch.zeros(1)))[0] for frames in (near, far))
+    unscaled = (depth_features(inputs._replace(metric=torch.zeros(1)))[0] for inputs in (near, far))
     torch.testing.assert_close(*unscaled, atol=1e-3, rtol=0)
 
 

@@ -22,7 +22,7 @@ def keras_count(module):
     return sum(tensor.numel() for tensor in module.state_dict().values() if tensor.ndim)
 
 
-def frames(count=2, height=64, width=96):
+def inputs(count=2, height=64, width=96):
     torch.manual_seed(0)
     rgb, depth = 255 * torch.rand(count, height, width, 3), 500 + 50 * torch.rand(count, height, width)
     return Inputs(rgb, depth, torch.full((count,), 100.0), torch.ones(count))
@@ -39,7 +39,7 @@ def targets(boxes, labelled, ignored=False):
 def test_the_papers_model_has_its_parameters_and_flops_within_one_percent():
     network = build_network(ModelConfig("paper", tuple("abcdefghijklmnopqrs"), 416)).eval()
     with FlopCounterMode(display=False) as counter, torch.no_grad():
-        assert network(frames(1, 416, 416)).shape == (1, 13, 13, 5, 24)
+        assert network(inputs(1, 416, 416)).shape == (1, 13, 13, 5, 24)
     assert keras_count(network) == pytest.approx(14_808_688, rel=0.01)
     assert counter.get_total_flops() == pytest.approx(26.72e9, rel=0.01)
 
@@ -63,7 +63,7 @@ def test_parameters_grow_with_the_kernel_as_in_table_8(name, counts):
 )
 def test_each_ablation_trains_all_of_its_parameters(streams):
     network = build_network(ModelConfig("paper", ("a", "b"), 96, streams=streams))
-    network.loss(frames(), targets([[10.0, 10, 50, 40]], [[True, True]] * 2), 0).backward()
+    network.loss(inputs(), targets([[10.0, 10, 50, 40]], [[True, True]] * 2), 0).backward()
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
     assert all(p.grad.any() for p in network.streams.parameters() if p.ndim > 1)
 
@@ -78,7 +78,7 @@ def test_the_papers_depth_runs_from_0_to_1_in_any_unit_and_skips_holes():
 @pytest.mark.parametrize("model", ["mobilenetv4_conv_small", "resnet10t", "convnext_atto", "test_vit"])
 def test_depth_reaches_the_boxes_through_any_kind_of_backbone(model):
     network = build_network(ModelConfig(model, ("a",), 96))
-    given = frames()
+    given = inputs()
     boxes, scores = network.candidates(given)
     assert boxes.shape == (2, 8 * 12 + 4 * 6 + 2 * 3, 4)
     assert not torch.equal(scores, network.candidates(given._replace(depth=0 * given.depth))[1])
@@ -136,7 +136,7 @@ def test_fine_tuning_keeps_the_outputs_of_classes_with_the_same_name(model):
     config = ModelConfig(model, ("a", "b"), 96)
     old, new = build_network(config).eval(), build_network(ModelConfig(model, ("c", "d", "a"), 96)).eval()
     copy_weights(Checkpoint(config, old, 0.5, {}), new, ("c", "d", "a"))
-    before, after = old(frames()), new(frames())
+    before, after = old(inputs()), new(inputs())
     if model == "paper":
         torch.testing.assert_close(after[..., [0, 1, 2, 3, 4, 7]], before[..., :6])
     else:
@@ -150,10 +150,10 @@ def test_fine_tuning_keeps_the_outputs_of_classes_with_the_same_name(model):
 def test_folding_batch_normalisation_changes_no_result(model, foldable):
     network = build_network(ModelConfig(model, ("a",), 96))
     for _ in range(30):  # to give the statistics real values
-        network.candidates(frames(4, 64, 64))
+        network.candidates(inputs(4, 64, 64))
     fast = fold_batch_norm(network)
     torch.testing.assert_close(
-        fast.candidates(frames()), network.eval().candidates(frames()), atol=1e-2, rtol=1e-3
+        fast.candidates(inputs()), network.eval().candidates(inputs()), atol=1e-2, rtol=1e-3
     )
     assert any(isinstance(layer, torch.nn.BatchNorm2d) for layer in fast.modules()) != foldable
 

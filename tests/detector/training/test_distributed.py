@@ -39,7 +39,7 @@ def test_two_processes_killed_and_resumed_learn_the_very_same_weights_as_one(cli
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
-            "rgbd_data.detector.training.trainer.core_count", lambda: 2
+            "rgbd_data.detector.training.trainer.torch_cores", lambda: 2
         )  # one thread a shard, as there
         cli(*words, tmp_path / "one")
     one, two = (read_tensors(tmp_path / name / "best.safetensors")[0] for name in ("one", "two"))
