@@ -77,10 +77,7 @@ def encode_jpeg(rgb: np.ndarray) -> bytes:
 
 
 def encode_depth(depth: np.ndarray) -> bytes:
-    """A 16-bit PNG, in about half of OpenCV's time and a fifth smaller.
-
-    ISA-L is faster still, but does not always give the same bytes for the same picture.
-    """
+    """A 16-bit PNG, in about half of OpenCV's time and a fifth smaller."""
     height, width = depth.shape
     values = depth.astype(">u2", order="C", casting="safe").view(np.uint8)
     rows = np.ones((height, 1 + 2 * width), np.uint8)  # filter 1: each byte less the one a pixel to its left

@@ -11,14 +11,13 @@ from tqdm import tqdm
 
 from rgbd_data.audit.alignment import SIDE, Alignment, measure_alignment
 from rgbd_data.audit.depth_measures import DepthMeasures, measure_depth, object_distances_mm
-from rgbd_data.audit.depth_png import read_stored_depth
 from rgbd_data.audit.duplicates import fingerprint
 from rgbd_data.audit.findings import Finding
 from rgbd_data.audit.labels import file_fault
 from rgbd_data.audit.parts import Parts
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import PhotoHeader
-from rgbd_data.images import open_picture, read_rgb
+from rgbd_data.images import open_picture, read_depth, read_rgb
 from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Sample
 
@@ -82,7 +81,7 @@ def _depth(sample: Sample, faults: list[Finding]) -> np.ndarray | None:
     if (path := sample.depth_path) is None:
         return None
     try:
-        depth = read_stored_depth(path, sample.width, sample.height)
+        depth = read_depth(path)
     except (InputError, OSError, cv2.error) as error:
         faults.append(_depth_fault(path, error)._replace(picture=sample.rgb_path))
         return None

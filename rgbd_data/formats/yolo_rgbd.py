@@ -5,7 +5,6 @@ A model trained on these needs each new frame's depth mapped in the same way: ca
 
 import itertools
 import math
-import struct
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
@@ -13,7 +12,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from isal import isal_zlib
 from PIL import ImageSequence
 
 from rgbd_data.captures.depth_files import NEAREST_SCENE_MM
@@ -30,6 +28,8 @@ from rgbd_data.sample import DepthKind, Sample
 
 _FRAMES_SURVEYED = 200
 _CLIPPED_PERCENT = 0.5  # of the readings, at each end
+# LZW's files are about half as large, but it takes longer than all the rest of the export.
+_PACKBITS = [cv2.IMWRITE_TIFF_COMPRESSION, cv2.IMWRITE_TIFF_COMPRESSION_PACKBITS]
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,8 @@ def write(target: Target, depth_range_mm: tuple[float, float] | None = None) -> 
         if depth is not None and depth.shape != rgb.shape[:2]:
             raise InputError(f"{sample.depth_path}: has another size than {sample.rgb_path}")
         channel = np.zeros_like(rgb[..., 0]) if depth is None else mapping.to_bytes(depth, _kind(sample))
-        write_bytes(folder / f"{stem(sample)}.tiff", _encode_pages([*cv2.split(rgb), channel]))
+        _, tiff = cv2.imencodemulti(".tiff", [*cv2.split(rgb), channel], _PACKBITS)
+        write_bytes(folder / f"{stem(sample)}.tiff", tiff.tobytes())
 
     recorded = {key: value for key, value in asdict(mapping).items() if value is not None}
     yolo.write_with(target, write_photo, {"channels": 4, "depth_mapping": recorded})
@@ -210,32 +211,3 @@ def _depth_range_mm(samples: list[Sample]) -> tuple[int, int]:
         )
     near_mm, far_mm = np.percentile(readings, [_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT])
     return math.floor(near_mm), math.floor(far_mm) + 1
-
-
-def _encode_pages(pages: list[np.ndarray]) -> bytes:
-    """A TIFF of grey pages. ISA-L's deflate is several times as fast as OpenCV's LZW."""
-    height, width = pages[0].shape
-    strips = []
-    for page in pages:
-        steps = page.copy()  # predictor 2: each byte less the one to its left
-        np.subtract(page[:, 1:], page[:, :-1], out=steps[:, 1:])
-        strips.append(isal_zlib.compress(steps.data, 1))
-    short, long, table_bytes = 3, 4, 2 + 12 * 9 + 4
-    starts = itertools.accumulate(map(len, strips), initial=8 + table_bytes * len(pages))
-    tables = []
-    for number, (strip, start) in enumerate(zip(strips, starts, strict=False), 1):
-        tags = [
-            (256, long, width),
-            (257, long, height),
-            (258, short, 8),  # bits
-            (259, short, 8),  # deflate
-            (262, short, 1),  # grey
-            (273, long, start),
-            (278, long, height),  # rows in the one strip
-            (279, long, len(strip)),
-            (317, short, 2),  # predictor
-        ]
-        rows = b"".join(struct.pack("<HHII", tag, kind, 1, value) for tag, kind, value in tags)
-        following = 8 + table_bytes * number if number < len(pages) else 0
-        tables.append(struct.pack("<H", len(tags)) + rows + struct.pack("<I", following))
-    return b"".join([b"II*\0", struct.pack("<I", 8), *tables, *strips])
