@@ -46,6 +46,7 @@ camera_option = click.option("--camera", type=PATH, metavar="FILE", help="BOP, O
 )
 @input_option
 @click.option("--epochs", type=COUNT, metavar="E", help="Passes over the data.")
+@click.option("--steps", type=COUNT, metavar="N", help="Optimiser steps; for comparing runs on any machine.")
 @click.option("--minutes", type=AMOUNT, metavar="M", help="A time budget.  [default: 30 on a CPU]")
 @size_option
 @click.option("--init", metavar="FILE", help="Fine-tune this checkpoint.")

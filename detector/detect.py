@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rgbd_data.camera import Camera
 from rgbd_data.captures.depth_files import NEAREST_SCENE_MM
-from rgbd_data.detector.data.pairs import check_pair, depth_from_relative
+from rgbd_data.detector.data.pairs import check_pair, depth_as_z
 from rgbd_data.detector.inference.detections import Detections
 from rgbd_data.detector.inference.folding import fold_batch_norm
 from rgbd_data.detector.inference.predictor import Predictor
@@ -96,14 +96,8 @@ def checked_depth(
         return None
     if kind not in ("metric", "relative") or not 0 < scale < np.inf:
         raise InputError(f"depth must be metric or relative, at a positive scale, not {kind} at {scale}")
-    z = depth.astype(np.float32, order="C")
-    if depth.dtype.kind != "u":
-        np.nan_to_num(z, copy=False, posinf=0, neginf=0)
-    if kind == "relative":
-        return depth_from_relative(z)
-    z[(z < 0) | (z == 65535)] = 0  # some cameras mark no reading with the largest value
-    z *= scale
-    if 0 < z.max() < NEAREST_SCENE_MM:
+    z = depth_as_z(depth, kind, scale)
+    if kind == "metric" and 0 < z.max() < NEAREST_SCENE_MM:
         raise InputError(
             f"the farthest depth is {z.max():.3g} mm; give the millimetres in one unit as the depth scale "
             "(1000 for metres), or say that the depth is relative"

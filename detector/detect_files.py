@@ -29,7 +29,8 @@ BOXES_SUFFIX, MAPS_SUFFIX = ".boxes.jpg", ".explain.png"
 class Pair(NamedTuple):
     rgb: Path
     depth: Path | None = None
-    depth_kind: DepthKind | None = None  # where a dataset says
+    depth_kind: DepthKind | None = None  # these two where a dataset states them
+    camera: Camera | None = None
 
 
 def detect_files(
@@ -57,11 +58,12 @@ def detect_files(
 
     def detect(pair: Pair) -> tuple[Path, Detections]:
         rgb, kind = read_rgb(pair.rgb), pair.depth_kind or depth_kind
+        intrinsics = camera or pair.camera
         values = _read_depth(pair, kind, depth_scale, rgb)
         if values is None and estimator:
             (values,), kind = estimator([rgb]), "relative"
         try:
-            found = detector(rgb, values, camera, depth_kind=kind, threshold=threshold)
+            found = detector(rgb, values, intrinsics, depth_kind=kind, threshold=threshold)
         except InputError as error:
             raise InputError(f"{pair.rgb}{f' and {pair.depth}' if pair.depth else ''}: {error}") from error
         if out:
@@ -72,7 +74,7 @@ def detect_files(
             if explain:
                 from rgbd_data.detector.inference.explain import draw_maps, stream_maps
 
-                focal_px = camera_for(camera, rgb).fx if camera else None
+                focal_px = camera_for(intrinsics, rgb).fx if intrinsics else None
                 tensors = detector.tensors(rgb, checked_depth(rgb, values, kind), kind, focal_px)
                 maps = stream_maps(detector.predictor, tensors)
                 draw_maps(rgb, maps, name.with_name(name.name + MAPS_SUFFIX))
@@ -87,7 +89,9 @@ def find_pairs(folder: Path) -> list[Pair]:
     if (folder / MANIFEST).is_file():
         dataset = Dataset(folder)
         samples = [sample for split in dataset.splits for sample in dataset.samples(split)]
-        found = [Pair(sample.rgb_path, sample.depth_path, sample.depth_kind) for sample in samples]
+        found = [
+            Pair(sample.rgb_path, sample.depth_path, sample.depth_kind, sample.camera) for sample in samples
+        ]
     else:
         paths = find_files(folder, PHOTO_SUFFIXES | ARRAY_SUFFIXES)
         pairs, spare = pair_files(

@@ -16,10 +16,15 @@ import numpy as np
 from tqdm import tqdm
 
 from rgbd_data.dataset import Dataset
-from rgbd_data.dataset.reader import HELD_OUT_SPLITS
+from rgbd_data.dataset.splits import held_out, plain_name
 from rgbd_data.detector.inference.detections import Detections
-from rgbd_data.detector.metrics.average_precision import Scores, score_detections, scored_classes
-from rgbd_data.detector.settings import Input
+from rgbd_data.detector.metrics.average_precision import (
+    Scores,
+    count_false_alarms,
+    score_detections,
+    scored_classes,
+)
+from rgbd_data.detector.settings import MIN_SCORE, Input
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import read_document
 from rgbd_data.runtime.threads import network_map
@@ -30,18 +35,20 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-LOWEST_SCORE = 0.005
-
 
 def evaluate(detector: Detector, data: str | Path, split: str | None = None, input: Input = "rgbd") -> Scores:
     """Score `detector` on one split: by default `test`, else `val`, else the only one."""
     dataset = Dataset(data)
-    samples, _ = _read(dataset, split)
+    splits = _chosen_splits(dataset, split)
+    samples = [sample for name in splits for sample in dataset.samples(name)]
+    _check_scored(samples, dataset, splits)
     if unknown := unknown_classes(detector, scored_classes(samples), data):
         log.warning("The detector does not know these classes, which score 0: %s", ", ".join(unknown))
-    found = detect_samples(detector, samples, input)
-    progress = tqdm(found, total=len(samples), unit=" pictures", disable=None, leave=False)
-    return score_detections(samples, list(progress), dataset.classes)
+    detections = detect_samples(detector, samples, input)
+    found = list(tqdm(detections, total=len(samples), unit=" pictures", disable=None, leave=False))
+    scores = score_detections(samples, found, dataset.classes)
+    scores.false_alarms = count_false_alarms(samples, found, dataset.classes, detector.threshold)
+    return scores
 
 
 def unknown_classes(detector: Detector, classes: Collection[str], data: str | Path) -> list[str]:
@@ -58,7 +65,12 @@ def unknown_classes(detector: Detector, classes: Collection[str], data: str | Pa
 def evaluate_results(results: str | Path, data: str | Path, split: str | None = None) -> Scores:
     """Score a COCO results file: a list of `image_id`, `category_id`, `bbox` and `score`."""
     dataset = Dataset(data)
-    samples, names = _read(dataset, split)
+    if len(splits := _chosen_splits(dataset, split)) > 1:
+        raise InputError(
+            f"{dataset.root}: results are for one split; choose a --split from: {', '.join(splits)}"
+        )
+    samples, names = dataset.read(splits[0])
+    _check_scored(samples, dataset, splits)
     rows = _result_rows(Path(results), {sample.id for sample in samples}, names)
     found = []
     for sample in samples:
@@ -73,27 +85,26 @@ def detect_samples(detector: Detector, samples: Sequence[Sample], input: Input) 
 
 
 def detect_sample(detector: Detector, input: Input, sample: Sample) -> Detections:
-    from rgbd_data.detector.data.pairs import depth_from_relative, read_pair
+    from rgbd_data.detector.data.pairs import depth_as_z, read_pair
 
     rgb, depth = read_pair(sample, input == "rgbd" and detector.config.depth != "none")
-    if depth is not None:
-        depth = depth_from_relative(depth) if sample.depth_kind == "relative" else depth.astype(np.float32)
-    return detector.find(
-        rgb, depth, sample.depth_kind, sample.camera.fx if sample.camera else None, LOWEST_SCORE
-    )
+    z = None if depth is None else depth_as_z(depth, sample.depth_kind)
+    return detector.find(rgb, z, sample.depth_kind, sample.camera.fx if sample.camera else None, MIN_SCORE)
 
 
-def _read(dataset: Dataset, split: str | None) -> tuple[list[Sample], dict[int, str]]:
-    if split is None:
-        usual = [name for name in HELD_OUT_SPLITS if name in dataset.splits]
-        if not usual and len(dataset.splits) != 1:
-            raise InputError(f"{dataset.root}: choose a --split from: {', '.join(dataset.splits) or 'none'}")
-        split = (usual or list(dataset.splits))[0]
-    samples, names = dataset.read(split)
+def _chosen_splits(dataset: Dataset, split: str | None) -> list[str]:
+    """One split, or several spellings of one, as a set merged from others may have."""
+    splits = dataset.find_splits(split) if split else held_out(dataset.splits) or list(dataset.splits)
+    if len(set(map(plain_name, splits))) != 1:
+        raise InputError(f"{dataset.root}: choose a --split from: {', '.join(splits) or 'none'}")
+    return splits
+
+
+def _check_scored(samples: Sequence[Sample], dataset: Dataset, splits: Sequence[str]) -> None:
+    name = ", ".join(splits)
     if not scored_classes(samples):
-        raise InputError(f"{dataset.root}: the split '{split}' has no boxes to score")
-    log.info("Scoring the %d pictures of the split '%s'", len(samples), split)
-    return samples, names
+        raise InputError(f"{dataset.root}: the split '{name}' has no boxes to score")
+    log.info("Scoring the %d pictures of the split '%s'", len(samples), name)
 
 
 def _result_rows(path: Path, image_ids: set[int], names: Mapping[int, str]) -> dict[int, list[list[float]]]:

@@ -9,6 +9,7 @@ DEFAULT_RUN = Path("runs", "detector")
 
 PAPER = "paper"
 PAPER_SIZE = 416
+MIN_SCORE = 0.005  # candidates from here up are scored by `evaluate`, and vote on boxes at any threshold
 DEFAULT_BACKBONES = {"cpu": "mobilenetv4_conv_small.e2400_r224_in1k", "cuda": "resnet18.a1_in1k"}
 
 RBFS = ("inverse-multiquadric", "gaussian", "triangular", "wendland", "none")
@@ -134,4 +135,5 @@ class Training:
     init: str | None = None
     seed: int = 0
     device: str = "auto"
+    steps: int | None = None
     augmentation: Augmentation = Augmentation()  # used if `augment`

@@ -4,4 +4,4 @@ Nothing is imported here, so that the command line starts at once. See `rgbd_dat
 `rgbd_data.synth`, `rgbd_data.outdoor` and `rgbd_data.detector`.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -23,6 +23,7 @@ from rgbd_data.dataset.copying import (
 from rgbd_data.dataset.reader import MANIFEST
 from rgbd_data.dataset.records import Record
 from rgbd_data.dataset.selection import chosen_classes, keep_classes
+from rgbd_data.dataset.splits import plain_name
 from rgbd_data.dataset.writer import MAX_SAMPLES, DatasetWriter, picture_path, write_picture
 from rgbd_data.errors import InputError
 from rgbd_data.importing.importer import Imported
@@ -38,7 +39,8 @@ def merge_datasets(
 ) -> Imported:
     """Copy several datasets into the dataset `out`. Classes and splits match by name. A stopped call resumes.
 
-    A picture stays labelled for its own set's classes only, so another set's objects in it are no background.
+    A picture stays labelled for its own set's classes only, unless it is `exhaustive`, so another set's
+    objects in it are no background. Spellings of one split, such as `val` and `valid`, become one split.
     """
     origins = [Dataset(root) for root in datasets]
     if len({origin.root.resolve() for origin in origins}) < len(origins):
@@ -50,14 +52,17 @@ def merge_datasets(
     for number, origin in enumerate(origins, 1):
         own = samples_to_copy(origin, None)
         for sample in own:
-            if sample.labelled is None and not set(origin.classes).issuperset(kept):
+            if sample.labelled is None and not sample.exhaustive and not set(origin.classes).issuperset(kept):
                 sample.labelled = origin.classes
         own = list(keep_classes(own, classes))
         _gather_models(own, origin.root, models, f"set-{number}")
         samples += own
+    names = dict.fromkeys(split for origin in origins for split in origin.splits)
+    spellings = Counter(map(plain_name, names))
+    merged = {name: plain_name(name) if spellings[plain_name(name)] > 1 else name for name in names}
     for number, sample in enumerate(samples, 1):
-        sample.id = number
-    splits = list(dict.fromkeys(split for origin in origins for split in origin.splits))
+        sample.id, sample.split = number, merged[sample.split]
+    splits = list(dict.fromkeys(merged.values()))
     recipe = {"command": "merge", "sources": [_description(origin) for origin in origins]}
     return _write(samples, models, Path(out), kept, splits, recipe)
 
@@ -84,19 +89,18 @@ def split_dataset(
         if not 0 < share < math.inf:
             raise InputError(f"--shares: that of {name} must be a positive number, not {share}")
     origin = Dataset(dataset)
-    if only:
-        origin.check_split(only)
+    dealt = origin.find_splits(only) if only else list(origin.splits)
     kept = chosen_classes(classes, origin.classes)
     samples = samples_to_copy(origin, classes)
     make_ids_unique(samples)
     samples.sort(key=lambda sample: sample.id)
-    groups = _same_pictures([sample for sample in samples if only in (None, sample.split)])
+    groups = _same_pictures([sample for sample in samples if sample.split in dealt])
     if len(groups) < len(shares):
         raise InputError(f"{origin.root}: {len(groups)} different pictures cannot fill {len(shares)} splits")
     _deal(groups if in_order else _by_rarest_class(groups, seed), shares, in_order)
     models: dict[str, Path] = {}
     _gather_models(samples, origin.root, models, "")
-    splits = list(dict.fromkeys([*shares, *(name for name in origin.splits if only not in (None, name))]))
+    splits = list(dict.fromkeys([*shares, *(name for name in origin.splits if name not in dealt)]))
     settings = {"shares": list(shares.items()), "only": only, "seed": seed, "in_order": in_order}
     recipe = {"command": "split", "settings": settings, "sources": [_description(origin)]}
     return _write(samples, models, Path(out), kept, splits, recipe)

@@ -4,6 +4,7 @@ Boxes are (x0, y0, x1, y1) in pixel-edge coordinates: a point projected to u lie
 one-pixel object is 1 wide. Masks are compressed COCO RLE.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -18,6 +19,8 @@ Box = tuple[float, float, float, float]
 Rle = dict[str, Any]
 DepthKind = Literal["metric", "relative"]
 CREDIT_KEYS = ("author", "licence", "source_url", "model_labelled")  # of `Sample.extra`
+ORIGIN_KEYS = ("generated", "exact_depth", "true_scale", "exhaustive")  # fields of `Sample`
+MATERIALS = ("plastic", "rubber", "metal", "painted", "wood")
 
 
 @dataclass(slots=True)
@@ -47,6 +50,7 @@ class Instance:
     visible_fraction: float | None = None
     pose: Pose | None = None
     extra: dict[str, Any] = field(default_factory=dict)  # further keys of its COCO record
+    material: str | None = None  # one of MATERIALS, where known
 
 
 @dataclass(slots=True)
@@ -64,6 +68,16 @@ class Sample:
     camera: Camera | None = None
     labelled: list[str] | None = None  # the classes that are fully labelled here; None means all
     extra: dict[str, Any] = field(default_factory=dict)  # further keys of its COCO record
+    generated: bool = False
+    exact_depth: bool = False  # metric depth from a z-buffer, with no sensor's noise on the parts
+    true_scale: bool = True  # False if the generator chose the distances, and no camera did
+    exhaustive: bool = False  # it shows no object of any class, in any dataset, but those that it labels
+
+    def labelled_classes(self, own: Iterable[str], others: Iterable[str] = ()) -> set[str]:
+        """The classes of which every object here has a box, among its dataset's `own` and `others`."""
+        if self.labelled is not None:
+            return set(self.labelled)
+        return {*own, *others} if self.exhaustive else set(own)
 
     @property
     def K(self) -> list[float] | None:

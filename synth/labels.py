@@ -18,7 +18,7 @@ from rgbd_data.synth.scene import Rendering
 
 def read_labels(rendering: Rendering, composition: Composition, camera: Camera) -> list[Instance]:
     """An instance for each labelled part that shows."""
-    instances, parts = [], composition.parts
+    instances, parts, materials = [], composition.parts, composition.materials()
     bounds = _silhouette_bounds(rendering.silhouettes, len(parts))
     for body, part in enumerate(parts):
         box = tuple(bounds[body].tolist())
@@ -43,6 +43,7 @@ def read_labels(rendering: Rendering, composition: Composition, camera: Camera) 
             pose=Pose(
                 part.model, part.to_mm, rotation.ravel().tolist(), cad_to_camera.translation.round(5).tolist()
             ),
+            material=materials[body],
         )
         instances.append(instance)
     return instances

@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from rgbd_data.depth import DepthEstimator
-from rgbd_data.depth.sensor import add_sensor_noise, returned_light
+from rgbd_data.depth.sensor import Surfaces, add_sensor_noise
 from rgbd_data.images import quantise_relative
 from rgbd_data.sample import DepthKind, Instance
 from rgbd_data.synth.assets.build import build_assets
@@ -34,7 +34,6 @@ _BLOCK_PIXELS = 16 * 416 * 416
 _BACKGROUND_TRIES = 8
 _STEP_BACK = 1.12
 _SENSOR_WORKS_AT_MM = 1000
-_FULLY_SHINY = 0.6  # a material's `metal`, from which on it mirrors the projector's light away
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ class GeneratedSample:
     depth: np.ndarray  # uint16, as stored
     depth_kind: DepthKind
     instances: list[Instance]
+    procedural: bool  # its background is
 
 
 def split_of(index: int) -> tuple[str, int]:
@@ -107,9 +107,9 @@ class SampleGenerator:
         for index, composition, rendering in zip(block, compositions, renderings, strict=True):
             depth = next(estimates) if estimates else self._depth(index, composition, rendering)
             kind: DepthKind = "metric" if composition.background.metric and not estimates else "relative"
-            yield GeneratedSample(
-                index, rendering.rgb, depth, kind, read_labels(rendering, composition, self.job.camera)
-            )
+            instances = read_labels(rendering, composition, self.job.camera)
+            procedural = composition.background.cut_backdrop is None
+            yield GeneratedSample(index, rendering.rgb, depth, kind, instances, procedural)
 
     def compose(self, block: range) -> list[Composition]:
         """Frame, draw a background, project, place. Parts that find no room try again, from farther away."""
@@ -138,14 +138,9 @@ class SampleGenerator:
         if settings.sensor != "none":
             rng = np.random.default_rng(Random(f"{settings.seed} {index} sensor").getrandbits(64))
             scale = 1 if settings.distance else composition.background.scale / _SENSOR_WORKS_AT_MM
-            # A captured background, whose instance_id is -1, has lost its own share of readings already.
-            bodies = composition.movable, composition.background.scenery
-            metal = np.concatenate([*(each["material"]["metal"] for each in bodies), [0]], dtype=np.float32)
-            shiny = np.minimum(metal / _FULLY_SHINY, 1)
-            returned = np.where(
-                rendering.instance_id < 0, 1, returned_light(rendering.rgb, shiny[rendering.instance_id])
-            )
-            depth_mm = add_sensor_noise(depth_mm, self.job.camera.fx, settings.sensor, rng, scale, returned)
+            # The last material is that of a captured background, whose instance id is -1.
+            surfaces = Surfaces(rendering.rgb, rendering.instance_id, [*composition.materials(), None])
+            depth_mm = add_sensor_noise(depth_mm, self.job.camera.fx, settings.sensor, rng, scale, surfaces)
         return depth_mm
 
 

@@ -24,6 +24,7 @@ class Projection:
     asset: PartAsset
     stable_pose: StablePose
     rest_to_camera: RigidTransform
+    azimuth: float  # in radians, before roll, pitch and yaw
 
     @property
     def mesh_to_camera(self) -> RigidTransform:
@@ -61,8 +62,8 @@ def project(
     It takes no notice of what the background holds at that place; placement does.
     """
     dropped = settings.placement == "heap"
-    chances = list(asset.part.rest_probability) if dropped else asset.set_down_chances
-    (stable_pose,) = rng.choices(asset.stable_poses, chances)
+    chances = asset.part.rest_probability if dropped else asset.part.set_down_probability
+    (stable_pose,) = rng.choices(asset.stable_poses, chances.tolist())
     azimuth, roll, pitch, yaw = (
         math.radians(rng.uniform(*span))
         for span in (settings.azimuth, settings.roll, settings.pitch, settings.yaw)
@@ -76,7 +77,7 @@ def project(
             @ rotation_about(_DOWN, yaw)
             @ rotation
         )
-    return Projection(asset, stable_pose, RigidTransform(rotation, base_mm))
+    return Projection(asset, stable_pose, RigidTransform(rotation, base_mm), azimuth)
 
 
 def random_point(rng: Random, background: Background, distance_mm: float, settings: Settings) -> np.ndarray:

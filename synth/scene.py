@@ -32,6 +32,7 @@ class Material(NamedTuple):
     shininess: Float
     specular: Float
     metal: Float
+    kind: Int = 0  # index in MATERIALS: what the labels and the depth sensor take it for
 
 
 MATERIAL = record_dtype(Material)

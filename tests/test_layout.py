@@ -3,7 +3,7 @@
 import ast
 import graphlib
 import tomllib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -62,3 +62,10 @@ def test_a_folder_has_few_loose_files(folder):
 def test_every_package_is_installed():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     assert set(listed) == {".".join(name[:-1]) for name in SOURCES}
+
+
+def test_no_two_classes_share_a_name():
+    classes = (node for tree in TREES.values() for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [
+        name for name, count in Counter(one.name.lstrip("_") for one in classes).items() if count > 1
+    ] == []

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from rgbd_data.depth.sensor import SENSORS, add_sensor_noise, returned_light
+from rgbd_data.depth.sensor import SENSORS, Surfaces, add_sensor_noise
 from rgbd_data.detector.data.pairs import depth_from_relative
 from rgbd_data.detector.settings import Augmentation
 
@@ -47,26 +47,23 @@ def cast_shadows(rgb: np.ndarray, settings: Augmentation, rng: np.random.Generat
     return cv2.multiply(rgb, cv2.cvtColor(light, cv2.COLOR_GRAY2RGB), scale=1 / 128)
 
 
-def as_measured(
+def random_sensor_noise(
     depth_mm: np.ndarray,
-    rgb: np.ndarray,
-    metal: np.ndarray | float,
+    surfaces: Surfaces,
     focal_px: float,
-    true_distances: bool,
+    true_scale: bool,
     settings: Augmentation,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Exact depth as one of the generator's sensors would report it, or at times as it is."""
+    """Exact depth as one of the generator's sensors would report it, or at times unchanged."""
     readings = depth_mm[::8, ::8][depth_mm[::8, ::8] > 0]
     if rng.random() < settings.exact_depth_rate or not readings.size:
         return depth_mm
     sensor, middle_mm = list(SENSORS)[rng.integers(len(SENSORS))], float(np.median(readings))
     near_mm, far_mm = SENSORS[sensor].range_mm
-    in_range = true_distances and near_mm < middle_mm < far_mm
-    scale = 1.0 if in_range else middle_mm / rng.uniform(600, 1400)
-    # What is dark to the eye need not be so in the infrared.
-    returned = returned_light(rgb, metal) ** np.float32(rng.random())
-    return add_sensor_noise(depth_mm, focal_px, sensor, rng, scale, returned)
+    scale = 1.0 if true_scale and near_mm < middle_mm < far_mm else middle_mm / rng.uniform(600, 1400)
+    # What is dark or shiny to the eye need not be so in the infrared.
+    return add_sensor_noise(depth_mm, focal_px, sensor, rng, scale, surfaces, severity=rng.random())
 
 
 def vary_depth(

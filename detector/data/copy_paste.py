@@ -1,4 +1,4 @@
-"""Crowding a generated crop with parts from other pictures, and with clutter.
+"""Copy-paste augmentation: parts from other generated pictures, and distractors, pasted on a crop.
 
 A real scene is busier than a rendered one, and hides more of each part. A crowded crop also teaches more for
 the same arithmetic. Pasted parts keep their hue, their handedness and, in metric depth, their true size.
@@ -6,6 +6,7 @@ the same arithmetic. Pasted parts keep their hue, their handedness and, in metri
 
 import colorsys
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
 
@@ -19,23 +20,22 @@ from rgbd_data.detector.data.distractors import distractors
 from rgbd_data.detector.data.textures import SHEET_PX, textures
 from rgbd_data.detector.settings import Augmentation
 
-_TRIES = 4
+_TRIES = 6  # places for one part
 
 
 @dataclass
 class PastePool:
-    """What some pictures of one dataset have to give."""
+    """Cut-outs and background swatches to paste, from a few pictures of one dataset."""
 
     parts: list[Cutout] = field(default_factory=list)
     swatches: list[np.ndarray] = field(default_factory=list)
+    pasted: Counter[str] = field(default_factory=Counter)  # so far, by class
 
 
 @dataclass(frozen=True)
 class CopyPaste:
     canvas: Canvas
-    shown: list[
-        tuple[Cutout, float]
-    ]  # each instance_id of the canvas with its scale; grows as parts are pasted
+    shown: list[tuple[Cutout, float]]  # each instance on the canvas with its scale; pasting adds to it
     focal_px: float
     metric: bool
     pool: PastePool
@@ -44,7 +44,7 @@ class CopyPaste:
 
     def apply(self) -> None:
         rng, settings = self.rng, self.settings
-        if rng.random() < 1 - settings.copy_paste_rate or not self.pool.parts:
+        if rng.random() >= settings.copy_paste_rate or not self.pool.parts:
             return
         self._vary_background()
         for _ in range(rng.randint(*settings.decals)):
@@ -59,33 +59,36 @@ class CopyPaste:
                 self._paste_distractor(BACKGROUND, self._distractor_px())
 
     def _paste_part(self) -> None:
-        """In metric depth a part must stand before what it hides, and its depth sets its scale."""
-        rng = self.rng
-        for part in rng.choices(self.pool.parts, k=_TRIES):
-            (x, y), zoom = self._random_point(), self.focal_px / part.focal_px
-            scale = zoom * rng.uniform(*self.settings.paste_scale)
-            depth = self._resting_depth(x, y, math.sqrt(part.whole_px) * scale)
-            if self.metric:
-                scale = (
-                    max(part.pixel_mm * self.focal_px / depth, zoom * self.settings.paste_scale[0])
-                    if depth
-                    else scale
-                )
-                depth = part.pixel_mm * self.focal_px / scale
-            if scale <= zoom * self.settings.paste_scale[1]:
-                self.shown.append((part, scale))
-                transform = PasteTransform(
-                    x,
-                    y,
-                    rng.gauss(0, self.settings.paste_roll_sigma),
-                    scale,
-                    scale,
-                    depth,
-                    depth * scale / self.focal_px,
-                )
-                edge, light = rng.uniform(1, 2.5), self._relight(part.colour)
-                paste(self.canvas, part.rgb, part.mask, part.relief, transform, light, edge, len(self.shown))
-                return
+        """Paste a part of the class that has been pasted least, among those that fit some place."""
+        rng, pool = self.rng, self.pool
+        parts = sorted(rng.sample(pool.parts, len(pool.parts)), key=lambda part: pool.pasted[part.label])
+        points = [self._random_point() for _ in range(_TRIES)]
+        surfaces = [(x, y, self._nearest_depth(x, y, 0)) for x, y in points]
+        for part in parts:
+            for x, y, surface in surfaces:
+                if transform := self._fit(part, x, y, surface):
+                    self.shown.append((part, transform.scale_x))
+                    pool.pasted[part.label] += 1
+                    edge, light = rng.uniform(1, 2.5), self._relight(part.colour)
+                    patch = part.rgb, part.mask, part.relief
+                    paste(self.canvas, *patch, transform, light, edge, len(self.shown))
+                    return
+
+    def _fit(self, part: Cutout, x: float, y: float, surface: float) -> PasteTransform | None:
+        """Lay a part on the scene at a point whose depth is `surface`.
+
+        In metric depth, its true size then sets its scale. None if that is too far from the cut-out's own.
+        """
+        least, most = (self.focal_px / part.focal_px * limit for limit in self.settings.paste_scale)
+        unit_depth = part.pixel_mm * self.focal_px  # at which it would have a scale of 1
+        if self.metric and not (surface and 0.8 * least <= unit_depth / surface <= most):
+            return None
+        scale = unit_depth / surface if self.metric else self.rng.uniform(least, most)
+        depth = self._resting_depth(x, y, math.sqrt(part.whole_px) * scale)
+        if self.metric and not (depth and least <= (scale := unit_depth / depth) <= most):
+            return None
+        angle = self.rng.gauss(0, self.settings.paste_roll_sigma)
+        return PasteTransform(x, y, angle, scale, scale, depth, depth * scale / self.focal_px)
 
     def _paste_distractor(self, instance_id: int, size_px: float) -> None:
         rng, (x, y) = self.rng, self._random_point()
@@ -184,12 +187,15 @@ class CopyPaste:
 
     def _resting_depth(self, x: float, y: float, size_px: float) -> float:
         """The depth at which a body of this size would lie on what is there; 0 where nothing is known."""
+        lift = self.rng.uniform(0.1, 0.5) * size_px / self.focal_px
+        return self._nearest_depth(x, y, size_px) / (1 + lift)
+
+    def _nearest_depth(self, x: float, y: float, size_px: float) -> float:
         reach, step = size_px / 3, int(size_px / 8) + 1
         rows, columns = (slice(max(int(c - reach), 0), int(c + reach) + 1, step) for c in (y, x))
         under = self.canvas.depth[rows, columns]
         under = under[under > 0]
-        lift = self.rng.uniform(0.1, 0.5) * size_px / self.focal_px
-        return float(under.min()) / (1 + lift) if under.size else 0.0
+        return float(under.min()) if under.size else 0.0
 
     def _relight(self, mean: np.ndarray, strength: float = 1) -> np.ndarray:
         """A colour matrix that changes exposure, saturation and the contrast about `mean`, but hardly hue."""

@@ -1,13 +1,18 @@
 """Square training crops, in which colour, depth, the focal length and the boxes move together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from pycocotools import mask as rle
 
-from rgbd_data.detector.data.augment import as_measured, vary_colour, vary_depth
+from rgbd_data.depth.sensor import Surfaces
+from rgbd_data.detector.data.augment import random_sensor_noise, vary_colour, vary_depth
+from rgbd_data.detector.data.canvas import Canvas
+from rgbd_data.detector.data.cutouts import has_masks, instance_map
 from rgbd_data.detector.data.pairs import depth_from_relative, read_pair
 from rgbd_data.detector.data.sets import TrainingSet
 from rgbd_data.detector.model.batch import PADDING_GREY
@@ -16,6 +21,7 @@ from rgbd_data.masks import mask_area, mask_box
 from rgbd_data.sample import Instance, Sample
 
 MIN_SIDE_PX = 2
+_BACKGROUND_MATERIAL = "plastic"
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class TrainingImage:
     """A sample, read once for all the crops that are cut from it."""
 
     def __init__(self, source: TrainingSet, sample: Sample, cropping: CropSettings) -> None:
-        self.source, self.sample, self.cropping = source, sample, cropping
+        self.sample, self.cropping = sample, cropping
         config, self.augmentation = cropping.config, cropping.augmentation
         self.rgb, self.depth = read_pair(sample, config.depth != "none")
         if self.depth is not None and sample.depth_kind == "relative":
@@ -50,7 +56,7 @@ class TrainingImage:
             sample.camera.fx if sample.camera else config.focal_ratio * max(sample.width, sample.height)
         )
         self.scale = config.size / max(sample.width, sample.height)
-        labelled = set(source.classes if sample.labelled is None else sample.labelled)
+        labelled = sample.labelled_classes(source.classes, config.classes)
         self.labelled = np.array([name in labelled for name in config.classes])
         self.objects = [instance for instance in sample.instances if instance.label in labelled]
 
@@ -75,7 +81,8 @@ class TrainingImage:
     def _zoom(self, rng: np.random.Generator) -> float:
         if not (settings := self.augmentation):
             return 1.0
-        most = settings.true_scale_log_zoom if self.source.true_distances else settings.log_zoom
+        matched = self.sample.generated and self.sample.true_scale
+        most = settings.true_scale_log_zoom if matched else settings.log_zoom
         return float(np.exp(rng.uniform(-most, most)))
 
     def _random_flip(self, crop: Crop, rng: np.random.Generator) -> Crop:
@@ -100,21 +107,30 @@ class TrainingImage:
     ) -> tuple[np.ndarray, bool]:
         if self.depth is None or (self.augmentation and rng.random() < self.augmentation.no_depth_rate):
             return np.zeros(rgb.shape[:2], np.float32), False
-        depth = cv2.resize(self.depth[region], rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        return self._augment_depth(depth, rgb, 0, focal_px, rng)
+
+        def nearest(plane: np.ndarray) -> np.ndarray:
+            return cv2.resize(plane[region], rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+        canvas = Canvas(rgb, nearest(self.depth), nearest(self._instance_id))
+        return self._augment_depth(canvas, [one.material for one in self.sample.instances], focal_px, rng)
+
+    @cached_property
+    def _instance_id(self) -> np.ndarray:
+        """Only the sensor's noise needs it."""
+        if self.augmentation and self.sample.exact_depth and has_masks(self.sample):
+            return instance_map(self.sample)
+        return np.zeros(self.rgb.shape[:2], np.int16)
 
     def _augment_depth(
-        self,
-        depth: np.ndarray,
-        rgb: np.ndarray,
-        metal: np.ndarray | float,
-        focal_px: float,
-        rng: np.random.Generator,
+        self, canvas: Canvas, materials: Sequence[str | None], focal_px: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, bool]:
-        """Depth as some camera would give it, and whether it is metric."""
-        settings, metric = self.augmentation, self.sample.depth_kind == "metric"
-        if settings and metric and self.source.exact_depth:
-            depth = as_measured(depth, rgb, metal, focal_px, self.source.true_distances, settings, rng)
+        """Depth as some camera would give it, and whether it is metric. `materials` are the instances'."""
+        settings, depth, metric = self.augmentation, canvas.depth, self.sample.depth_kind == "metric"
+        if settings and metric and self.sample.exact_depth:
+            guesses = np.where(rng.random(len(materials)) < settings.metal_rate, "metal", "plastic")
+            known = [name or guess for name, guess in zip(materials, guesses.tolist(), strict=True)]
+            surfaces = Surfaces(canvas.rgb, canvas.instance_id, [_BACKGROUND_MATERIAL, *known])
+            depth = random_sensor_noise(depth, surfaces, focal_px, self.sample.true_scale, settings, rng)
         depth = depth.astype(np.float32, copy=False)
         return vary_depth(depth, metric, settings, rng) if settings else (depth, metric)
 

@@ -22,6 +22,7 @@ class Cutout:
     """The visible pixels of one part, in a frame one pixel wider than its box."""
 
     label: str
+    material: str | None
     rgb: np.ndarray
     mask: np.ndarray  # uint8, 0 or 255
     relief: np.ndarray  # float32: depth behind its mean, in pixel widths
@@ -38,6 +39,15 @@ class Cutout:
         inside = cv2.erode(self.mask, np.ones((3, 3), np.uint8)) * np.float32(1 / 255)
         total, weight = (cv2.blur(plane, (13, 13)) for plane in (grey * inside, inside))
         return 1 + inside * (grey * weight / (total + 1e-3) - 1)
+
+
+def has_masks(sample: Sample) -> bool:
+    """Whether every instance is one object, with a mask of the picture's size."""
+    size = [sample.height, sample.width]
+    return all(
+        isinstance(instance.mask, dict) and instance.mask["size"] == size and not instance.crowd
+        for instance in sample.instances
+    )
 
 
 def instance_map(sample: Sample) -> np.ndarray:
@@ -66,6 +76,7 @@ def cut_out(instances: Sequence[Instance], picture: Canvas, focal_px: float) -> 
         cutouts.append(
             Cutout(
                 instance.label,
+                instance.material,
                 rgb.copy(),
                 mask,
                 (depth - middle) * (depth > 0) * np.float32(focal_px / max(middle, 1e-6)),

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from random import Random
 
 import cv2
@@ -13,7 +12,7 @@ from rgbd_data.detector.data.augment import cast_shadows, vary_colour
 from rgbd_data.detector.data.canvas import Canvas, visible_boxes
 from rgbd_data.detector.data.copy_paste import CopyPaste, PastePool
 from rgbd_data.detector.data.crops import MIN_SIDE_PX, Crop, CropSettings, TrainingImage
-from rgbd_data.detector.data.cutouts import cut_out, cut_swatches, instance_map
+from rgbd_data.detector.data.cutouts import cut_out, cut_swatches, has_masks, instance_map
 from rgbd_data.detector.data.sets import TrainingSet
 from rgbd_data.detector.model.batch import PADDING_GREY
 from rgbd_data.detector.settings import PAPER, Augmentation
@@ -23,23 +22,24 @@ from rgbd_data.sample import Sample
 def read_images(
     entries: Sequence[tuple[TrainingSet, Sample]], cropping: CropSettings, rng: np.random.Generator
 ) -> list[TrainingImage]:
-    """The generated pictures of one dataset give parts and swatches to each other's crops."""
-    pool: dict[Path, PastePool] = defaultdict(PastePool)
-    varied = cropping.augmentation and cropping.config.model != PAPER
-    return [
-        GeneratedImage(source, sample, cropping, pool[source.root], rng)
-        if varied and source.synthetic and _has_masks(sample)
-        else TrainingImage(source, sample, cropping)
-        for source, sample in entries
-    ]
-
-
-def _has_masks(sample: Sample) -> bool:
-    size = [sample.height, sample.width]
-    return sample.labelled is None and all(
-        isinstance(instance.mask, dict) and instance.mask["size"] == size and not instance.crowd
-        for instance in sample.instances
-    )
+    """Generated pictures share a paste pool if they have one dataset, kind of depth and list of classes."""
+    pools: dict[object, PastePool] = defaultdict(PastePool)
+    images: list[TrainingImage] = []
+    for source, sample in entries:
+        labelled = frozenset(sample.labelled_classes(source.classes))
+        if (
+            cropping.augmentation
+            and cropping.config.model != PAPER
+            and sample.generated
+            and has_masks(sample)
+            and labelled.issuperset(instance.label for instance in sample.instances)
+        ):
+            images.append(
+                GeneratedImage(source, sample, cropping, pools[source.root, sample.depth_kind, labelled], rng)
+            )
+        else:
+            images.append(TrainingImage(source, sample, cropping))
+    return images
 
 
 class GeneratedImage(TrainingImage):
@@ -83,8 +83,9 @@ class GeneratedImage(TrainingImage):
         )
         depth = canvas.depth
         if with_depth:
-            metal = np.float32(rng.uniform(0.5, 1)) * (rng.random(len(shown) + 1) < settings.metal_rate)
-            depth, metric = self._augment_depth(depth, canvas.rgb, metal[canvas.instance_id], focal_px, rng)
+            depth, metric = self._augment_depth(
+                canvas, [cutout.material for cutout, _ in shown], focal_px, rng
+            )
         rgb, seen = vary_colour(cast_shadows(canvas.rgb, settings, rng), settings, rng), areas > 0
         crop = Crop(rgb, depth, focal_px, metric, boxes[seen], labels[seen], ignored[seen], self.labelled)
         return self._random_flip(crop, rng)

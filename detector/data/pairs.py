@@ -4,7 +4,7 @@ import numpy as np
 
 from rgbd_data.errors import InputError
 from rgbd_data.images import RELATIVE_RANGE
-from rgbd_data.sample import Sample
+from rgbd_data.sample import DepthKind, Sample
 
 
 def depth_from_relative(inverse_depth: np.ndarray) -> np.ndarray:
@@ -12,6 +12,18 @@ def depth_from_relative(inverse_depth: np.ndarray) -> np.ndarray:
     inverse_depth = inverse_depth.astype(np.float32)
     low, high = inverse_depth.min(), inverse_depth.max()
     return 1 / (1 + (inverse_depth - low) * ((RELATIVE_RANGE - 1) / (high - low) if high > low else 0))
+
+
+def depth_as_z(depth: np.ndarray, kind: DepthKind | None, scale: float = 1.0) -> np.ndarray:
+    """float32 z with 0 for no reading. Metric depth times `scale` is in millimetres."""
+    z = depth.astype(np.float32, order="C")
+    if depth.dtype.kind != "u":
+        np.nan_to_num(z, copy=False, posinf=0, neginf=0)
+    if kind == "relative":
+        return depth_from_relative(z)
+    z[(z < 0) | (z == 65535)] = 0  # some cameras mark no reading with the largest value
+    z *= scale
+    return z
 
 
 def check_pair(rgb: np.ndarray, depth: np.ndarray | None) -> None:

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from rgbd_data.dataset import Dataset
-from rgbd_data.dataset.reader import VALIDATION_SPLITS
+from rgbd_data.dataset.splits import splits_for
 from rgbd_data.detector.metrics.average_precision import scored_classes
 from rgbd_data.detector.model.batch import STRIDE
 from rgbd_data.errors import InputError
@@ -24,40 +24,34 @@ SMALLEST_CROP = 192
 
 @dataclass
 class TrainingSet:
-    """One dataset, divided into what trains and what chooses the checkpoint."""
+    """One dataset, divided into training and validation samples."""
 
     root: Path
     classes: list[str]
     train: list[Sample]
     validation: list[Sample]
     validation_name: str
-    synthetic: bool
-    exact_depth: bool  # so training adds a sensor's noise
-    true_distances: bool  # or else scenes were scaled freely, and the sensor is scaled with them
     fingerprint: list[str]
 
 
 def read_training_set(root: Path) -> TrainingSet:
     dataset = Dataset(root)
-    train = dataset.samples("train")
+    training_splits = splits_for("train", dataset.splits) or dataset.find_splits("train")  # which refuses
+    validation_splits = splits_for("val", dataset.splits)
+    train, validation = (
+        [sample for split in splits for sample in dataset.samples(split)]
+        for splits in (training_splits, validation_splits)
+    )
     if not scored_classes(train):
-        raise InputError(f"{root}: the split 'train' is empty or has no boxes, so there is nothing to learn")
-    name = next((name for name in VALIDATION_SPLITS if name in dataset.splits), None)
-    validation = dataset.samples(name) if name else []
-    fingerprint = [file_hash(dataset.splits[split]) for split in ("train", name) if split]
-    if name is None or not scored_classes(validation):
-        name, (train, validation) = "held out of train", _hold_out(train, root)
-    settings = dataset.recipe.get("settings", {})
+        raise InputError(
+            f"{root}: the split '{training_splits[0]}' is empty or has no boxes, so there is nothing to learn"
+        )
+    name = ", ".join(validation_splits)
+    if not scored_classes(validation):
+        name, (train, validation) = f"held out of {', '.join(training_splits)}", _hold_out(train, root)
+    fingerprint = [file_hash(dataset.splits[split]) for split in (*training_splits, *validation_splits)]
     return TrainingSet(
-        root,
-        dataset.classes,
-        train,
-        _spread(validation, VALIDATION_PICTURES),
-        name,
-        synthetic="sensor" in settings,
-        exact_depth=settings.get("sensor") == "none",
-        true_distances=bool(settings.get("distance")),
-        fingerprint=fingerprint,
+        root, dataset.classes, train, _spread(validation, VALIDATION_PICTURES), name, fingerprint
     )
 
 
@@ -68,8 +62,8 @@ def _hold_out(samples: list[Sample], root: Path) -> tuple[list[Sample], list[Sam
             f"{root}: has one labelled picture; training needs another to choose a checkpoint on"
         )
     held = _spread(samples, min(math.ceil(HELD_OUT_SHARE * len(samples)), VALIDATION_PICTURES))
-    held_ids = {sample.id for sample in held}
-    return [sample for sample in samples if sample.id not in held_ids], held
+    held_ids = set(map(id, held))
+    return [sample for sample in samples if id(sample) not in held_ids], held
 
 
 def _spread(samples: list[Sample], count: int) -> list[Sample]:
@@ -96,6 +90,11 @@ class TrainingData:
         ]
         self._box_shares = [_box_shares(source.train) for source in self.sets]
 
+    @property
+    def generated(self) -> bool:
+        """Whether no training picture is real."""
+        return all(sample.generated for _, sample in self.epoch)
+
     def depth(self) -> Literal["metric", "relative", "none"]:
         kinds = {sample.depth_kind for _, sample in self.epoch if sample.depth_path}
         return "metric" if "metric" in kinds else "relative" if kinds else "none"
@@ -106,7 +105,7 @@ class TrainingData:
         return float(np.median(ratios)) if ratios else None
 
     def size(self) -> int:
-        """The pictures' own size. Large ones shrink, as far as leaves the small objects visible."""
+        """The longer side to train at: the pictures' own, or less if small objects stay visible."""
         own = np.quantile([max(sample.width, sample.height) for _, sample in self.epoch], 0.5, method="lower")
         needed = SMALL_BOX_PX / max(min(np.quantile(shares, 0.25) for shares in self._box_shares), 1e-6)
         return max(int(min(own, max(DEFAULT_SIZE, _whole_strides(needed)))), 2 * STRIDE)

@@ -8,6 +8,7 @@ from torchvision.ops import nms
 from rgbd_data.detector.model.batch import PADDING_GREY, STRIDE, Inputs
 from rgbd_data.detector.model.boxes import iou
 from rgbd_data.detector.model.checkpoint import Network
+from rgbd_data.detector.settings import MIN_SCORE
 
 MAX_DETECTIONS = 300
 _MAX_CANDIDATES = 3000
@@ -49,14 +50,18 @@ class Predictor(nn.Module):
         scores, places = scores.flatten().topk(min(_MAX_CANDIDATES, scores.numel()))
         boxes = boxes[places // classes] * boxes.new_tensor([width / columns, height / rows] * 2)
         boxes = torch.minimum(boxes.clamp(min=0), boxes.new_tensor([width, height] * 2))
-        wanted = (scores >= threshold) & (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
+        wanted = (scores >= threshold.clamp(max=MIN_SCORE)) & (boxes[:, 2:] > boxes[:, :2]).all(1)
         boxes, scores, labels = boxes[wanted], scores[wanted], (places % classes)[wanted]
         apart = labels[:, None] * (max(height, width) + 1.0)  # so that one class never suppresses another
-        kept = nms(boxes + apart, scores, self.network.nms_iou)[:MAX_DETECTIONS]
-        # Neighbouring cells err differently, so their mean is nearer the truth than the best one's box.
+        confident = (scores >= threshold).nonzero()[:, 0]
+        kept = confident[
+            nms((boxes + apart)[confident], scores[confident], self.network.nms_iou)[:MAX_DETECTIONS]
+        ]
+        # Box voting: neighbouring cells err differently, so their mean is nearer the truth than the best box.
+        # The voters do not depend on the threshold, so `detect` gives the boxes that `evaluate` scores.
         alike = (iou(boxes[kept, None], boxes) > _VOTING_IOU) & (labels[kept, None] == labels)
         itself = kept[:, None] == torch.arange(boxes.shape[0], device=boxes.device)
-        votes = (alike | itself) * (scores + 1e-9)
+        votes = ((alike & (scores >= MIN_SCORE)) | itself) * (scores + 1e-9)
         return votes @ boxes / votes.sum(1, keepdim=True), scores[kept], labels[kept]
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numba
@@ -41,6 +42,7 @@ class Scores:
 
     pictures: int
     per_class: dict[str, ClassScore]
+    false_alarms: dict[str, int] = field(default_factory=dict)  # of classes with no box, and so no AP
 
     def mean(self, metric: str) -> float:
         return float(np.mean([getattr(scores, metric) for scores in self.per_class.values()]))
@@ -49,7 +51,8 @@ class Scores:
         per_class = {
             name: {m: getattr(scores, m) for m in METRICS} for name, scores in self.per_class.items()
         }
-        return {metric: self.mean(metric) for metric in METRICS} | {"per_class": per_class}
+        means = {metric: self.mean(metric) for metric in METRICS}
+        return means | {"per_class": per_class, "false_alarms": self.false_alarms}
 
     def __str__(self) -> str:
         return self.table()
@@ -64,6 +67,8 @@ class Scores:
         lines = [f"{'class':{width}}    boxes  COCO AP  COCO AP50  VOC AP50"]
         for name, boxes, coco, coco50, voc in rows:
             lines.append(f"{name:{width}} {boxes:8d} {100 * coco:8.1f} {100 * coco50:10.1f} {100 * voc:9.1f}")
+        for name, count in self.false_alarms.items():
+            lines.append(f"{name}: in no picture, but detected {count:,} time{'s' * (count != 1)}")
         return "\n".join(lines)
 
 
@@ -74,7 +79,7 @@ def score_detections(
     matches: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {name: [] for name in classes}
     boxes = dict.fromkeys(classes, 0)
     for sample, detections in sorted(zip(samples, found, strict=True), key=lambda pair: pair[0].id):
-        labelled = set(classes if sample.labelled is None else sample.labelled)
+        labelled = sample.labelled_classes(classes)
         for instance in sample.instances:
             boxes[instance.label] += instance.label in labelled and not instance.crowd
         for index in np.unique(detections.class_index):
@@ -86,6 +91,21 @@ def score_detections(
     return Scores(
         len(samples), {name: _class_score(matches[name], boxes[name]) for name in classes if boxes[name]}
     )
+
+
+def count_false_alarms(
+    samples: Sequence[Sample], found: Sequence[Detections], classes: Sequence[str], threshold: float
+) -> dict[str, int]:
+    """Detections from `threshold` up of each class that has no box, in pictures that are known to lack it."""
+    boxed = {instance.label for sample in samples for instance in sample.instances}
+    counts: Counter[str] = Counter()
+    for sample, detections in zip(samples, found, strict=True):
+        absent = sample.labelled_classes(classes, detections.classes) - boxed
+        confident = (
+            detections.classes[index] for index in detections.class_index[detections.score >= threshold]
+        )
+        counts.update(name for name in confident if name in absent)
+    return dict(counts.most_common())
 
 
 def best_threshold(scores: Sequence[Scores]) -> float:

@@ -41,6 +41,7 @@ class Plan:
     shards: int  # parts of a batch, each made and learnt from on its own
     epochs: int | None
     minutes: float | None
+    steps: int | None
     learning_rate: float
     paper_optimiser: bool  # Adam at a constant rate
     augmentation: Augmentation | None
@@ -59,11 +60,11 @@ def make_plan(options: Training, data: TrainingData, start: ModelConfig | None, 
     crop = options.crop or (config.size if paper or not options.augment else data.crop(config.size))
     schedule = options.schedule
     if paper and schedule is None:
-        schedule = "synthetic" if all(source.synthetic for source in data.sets) else "sunrgbd"
+        schedule = "synthetic" if data.generated else "sunrgbd"
     usual_epochs = max(DEFAULT_EPOCHS, math.ceil(MIN_PICTURES / (10 if start else 1) / len(data.epoch)))
     epochs, rate = PAPER_SCHEDULES[schedule] if schedule else (usual_epochs, LEARNING_RATE)
     minutes = options.minutes
-    if kind == "cpu" and not (options.epochs or options.minutes or options.schedule):
+    if kind == "cpu" and not (options.epochs or options.minutes or options.steps or options.schedule):
         minutes = CPU_MINUTES
     usual_batch = SHARD_CROPS[kind] * max(processes, _CPU_THREADS if kind == "cpu" else 1)
     batch = options.batch or (PAPER_BATCH if paper else usual_batch)
@@ -77,8 +78,9 @@ def make_plan(options: Training, data: TrainingData, start: ModelConfig | None, 
         crop=max(math.ceil(crop / STRIDE), 2) * STRIDE,
         batch=batch,
         shards=processes if processes > 1 else alone,
-        epochs=options.epochs or (None if options.minutes else epochs),
+        epochs=options.epochs or (None if options.minutes or options.steps else epochs),
         minutes=minutes,
+        steps=options.steps,
         learning_rate=options.learning_rate or rate * (FINE_TUNING if start and not schedule else 1),
         paper_optimiser=schedule is not None,
         augmentation=options.augmentation if options.augment else None,
@@ -130,7 +132,7 @@ def _check(options: Training) -> None:
             raise InputError(f"--{name} {value}: must be one of {', '.join(map(str, allowed))}")
     amounts = {
         name: getattr(options, name)
-        for name in ("epochs", "minutes", "learning_rate", "batch", "crop", "size")
+        for name in ("epochs", "minutes", "steps", "learning_rate", "batch", "crop", "size")
     }
     for name, amount in (amounts | {"gamma": streams.gamma}).items():
         if amount is not None and not 0 < amount < math.inf:

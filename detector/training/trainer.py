@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +16,14 @@ from rgbd_data.detector.data.crops import CropSettings
 from rgbd_data.detector.data.loader import Loader, Shard
 from rgbd_data.detector.data.sets import TrainingData
 from rgbd_data.detector.detect import Detector
-from rgbd_data.detector.evaluate import detect_sample
-from rgbd_data.detector.metrics.average_precision import METRICS, best_threshold, score_detections
+from rgbd_data.detector.metrics.average_precision import METRICS, best_threshold
 from rgbd_data.detector.metrics.plots import plot_training
 from rgbd_data.detector.model.checkpoint import Checkpoint, read_tensors, write_tensors
 from rgbd_data.detector.training import run_folder
 from rgbd_data.detector.training.distributed import ProcessGroup, local_processes
 from rgbd_data.detector.training.learner import Learner
 from rgbd_data.detector.training.plan import Plan
+from rgbd_data.detector.training.validation import validate
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.devices import keep_freed_memory, usable_cores
 from rgbd_data.runtime.threads import torch_cores, torch_threads
@@ -96,7 +95,8 @@ class Trainer:
     def __init__(self, plan: Plan, data: TrainingData, learner: Learner, folder: Path, began: float) -> None:
         self.plan, self.data, self.learner, self.folder = plan, data, learner, folder
         self.loader = loader_for(plan, data, learner.processes)
-        self.total_steps = math.ceil(plan.epochs * self.loader.steps_per_epoch) if plan.epochs else math.inf
+        by_epochs = math.ceil(plan.epochs * self.loader.steps_per_epoch) if plan.epochs else math.inf
+        self.total_steps = min(by_epochs, plan.steps or math.inf)
         self.history = _History()
         if (folder / run_folder.STATE).exists():
             tensors, facts = read_tensors(folder / run_folder.STATE)
@@ -190,10 +190,7 @@ class Trainer:
         """Score the averaged weights, and keep them if they are the best so far."""
         began, history = time.monotonic(), self.history
         checkpoint = Checkpoint(self.plan.config, self.learner.average, 0.5, asdict(self.plan))
-        detector, scores = Detector(checkpoint, self.plan.device), {}
-        for source in self.data.sets:
-            found = list(pool.map(partial(detect_sample, detector, "rgbd"), source.validation))
-            scores[str(source.root)] = score_detections(source.validation, found, source.classes)
+        scores = validate(Detector(checkpoint, self.plan.device), self.data.sets, pool)
         mean = sum(each.mean("map") for each in scores.values()) / len(scores)
         self._add_row(
             {"map": mean} | {f"{m} {name}": s.mean(m) for name, s in scores.items() for m in METRICS}
@@ -202,7 +199,7 @@ class Trainer:
             if not (self.folder / run_folder.STATE).exists():
                 self._save_state()  # a checkpoint with no state beside it would not pass for a stopped run
             checkpoint.threshold = best_threshold(list(scores.values()))
-            if all(source.synthetic for source in self.data.sets):
+            if all(sample.generated for each in self.data.sets for sample in each.validation):
                 checkpoint.threshold = min(checkpoint.threshold, SYNTHETIC_THRESHOLD)
             history.best = {"map": mean, "step": self.learner.steps, "threshold": checkpoint.threshold}
             history.best["scores"] = {name: each.as_dict() for name, each in scores.items()}
@@ -239,9 +236,8 @@ class Trainer:
             log.info("Data: %s, %d pictures to train on and %d to validate on (%s)", source.root, *counts)
         log.info("Classes: %s", ", ".join(config.classes))
         log.info("Model: %s at size %d, with depth: %s", config.model, config.size, config.depth)
-        limits = [f"{plan.epochs} epochs"] * bool(plan.epochs) + (
-            [f"{plan.minutes:g} minutes"] if plan.minutes else []
-        )
+        amounts = {"epochs": plan.epochs, "steps": plan.steps, "minutes": plan.minutes}
+        limits = [f"{amount:.10g} {unit}" for unit, amount in amounts.items() if amount]
         log.info(
             "Schedule: %s, in batches of %d crops of %d px, at a rate of %g, on %s in %s",
             *(" or ".join(limits) + ", whichever ends first" * (len(limits) > 1), plan.batch, plan.crop),

@@ -79,7 +79,7 @@ def check_dataset(data: str | Path) -> Audit:
     readings = read_pictures(samples, parts)
     findings += lost_meshes
     findings += (fault for reading in readings for fault in reading.faults)
-    findings += depth_findings(samples, readings, dataset.recipe)
+    findings += depth_findings(samples, readings)
     findings += leak_findings(samples, readings, dataset.root)
     return Audit(dataset, [one for group in grouped(findings) for one in group], samples, readings, parts)
 

@@ -1,8 +1,6 @@
 """Judging depth pictures, each by itself and against the rest of the set."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +20,7 @@ _OUTLIER_FACTOR = 4
 _MIN_FOR_A_TREND = 3
 
 
-def depth_findings(samples: Sequence[Sample], readings: Sequence[Reading], recipe: Any) -> Iterator[Finding]:
+def depth_findings(samples: Sequence[Sample], readings: Sequence[Reading]) -> Iterator[Finding]:
     """A file gets one finding: the first fault explains those that would follow from it."""
     if any(sample.depth_path for sample in samples):
         for sample in samples:
@@ -31,8 +29,7 @@ def depth_findings(samples: Sequence[Sample], readings: Sequence[Reading], recip
     pairs = list(zip(samples, readings, strict=True))
     measured = [(sample, reading.depth) for sample, reading in pairs if reading.depth]
     at_fault = set()
-    holes = partial(_holes, simulated=_simulates_sensor(recipe))
-    checks: list[Check] = [_bit_depth, _metres, holes, _constant, _against_poses, _plausibility]
+    checks: list[Check] = [_bit_depth, _metres, _holes, _constant, _against_poses, _plausibility]
     for check in checks:
         for finding in check([pair for pair in measured if pair[0].depth_path not in at_fault]):
             if finding.severity == "error":
@@ -61,7 +58,7 @@ def _metres(measured: Sequence[Measured]) -> Iterator[Finding]:
             yield _finding("depth-unit", sample, f"the farthest depth is {depth.most} mm; is it in metres?")
 
 
-def _holes(measured: Sequence[Measured], simulated: bool) -> Iterator[Finding]:
+def _holes(measured: Sequence[Measured]) -> Iterator[Finding]:
     """Holes around objects that have their depth do little harm, and a simulated sensor's are meant."""
     shares = [min(depth.holes, depth.holes_on_objects) for _, depth in measured]
     throughout = _mostly([share > 1 / 2 for share in shares])
@@ -70,16 +67,10 @@ def _holes(measured: Sequence[Measured], simulated: bool) -> Iterator[Finding]:
             message = f"has no reading in {depth.holes:.0%} of the picture"
             if sample.instances:
                 message += f" and {depth.holes_on_objects:.0%} of the objects"
+            simulated = sample.generated and not sample.exact_depth
             ruinous = share > 1 / 2 if throughout else share > 2 / 3 and not simulated
             ruinous |= depth.holes == 1
             yield _finding("depth-holes", sample, message, "error" if ruinous else "warning")
-
-
-def _simulates_sensor(recipe: Any) -> bool:
-    """Whether `synth --sensor` made the set, or one that it was merged or split from."""
-    if isinstance(recipe, dict):
-        return recipe.get("sensor", "none") != "none" or _simulates_sensor(list(recipe.values()))
-    return isinstance(recipe, list) and any(map(_simulates_sensor, recipe))
 
 
 def _constant(measured: Sequence[Measured]) -> Iterator[Finding]:

@@ -1,20 +1,21 @@
 """Reading a dataset. `docs/dataset-format.md` describes the files."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from rgbd_data.dataset.origin import infer_origin
 from rgbd_data.dataset.records import FORMAT, instance_from, sample_from, text
+from rgbd_data.dataset.splits import plain_name, role_of
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import read_document
 from rgbd_data.runtime.limits import MAX_SPLIT_BYTES
 from rgbd_data.sample import Sample
 
 MANIFEST = "dataset.json"
-VALIDATION_SPLITS = ("val", "valid", "validation")
-HELD_OUT_SPLITS = ("test", *VALIDATION_SPLITS)  # in the order in which one is chosen to score on
 
 
 class Dataset:
@@ -39,24 +40,31 @@ class Dataset:
             self.recipe: dict[str, Any] = dict(manifest.get("recipe", {}))
             json.dumps(self.recipe, allow_nan=False)  # as it must be, to pass into a merged set
 
-    def check_split(self, split: str) -> None:
-        if split not in self.splits:
-            raise InputError(f"{self.root}: has no split '{split}', only: {', '.join(self.splits)}")
+    def find_splits(self, name: str) -> list[str]:
+        """The split of this name or, if there is none, those that `train`, `val` or `test` stands for."""
+        if name in self.splits:
+            return [name]
+        if found := [split for split in self.splits if role_of(split) == plain_name(name)]:
+            return found
+        raise InputError(f"{self.root}: has no split '{name}', only: {', '.join(self.splits)}")
 
     def samples(self, split: str) -> list[Sample]:
-        """The samples of one split. Their pixels are read only when asked for."""
-        return self.read(split)[0]
+        """The samples of the splits that `find_splits` gives. Their pixels are read only when asked for."""
+        return [sample for name in self.find_splits(split) for sample in self.read(name)[0]]
 
     def read(self, split: str) -> tuple[list[Sample], dict[int, str]]:
-        """The samples of one split, and the class name of each category id in its file."""
-        self.check_split(split)
+        """The samples of one of `splits`, and the class name of each category id in its file."""
         coco = read_document(self.splits[split], MAX_SPLIT_BYTES)
         with _well_formed(self.splits[split]):
             names = {category["id"]: text(category["name"]) for category in coco["categories"]}
+            unrecorded = ["generated" not in record for record in coco["images"]]
             samples = [sample_from(record, self.root, split, names) for record in coco["images"]]
             by_id = {sample.id: sample for sample in samples}
             for record in coco["annotations"]:
                 by_id[record["image_id"]].instances.append(instance_from(record, names))
+        if any(unrecorded):
+            with _well_formed(self.root / MANIFEST):
+                infer_origin(itertools.compress(samples, unrecorded), self.recipe, self.classes)
         return samples, names
 
 

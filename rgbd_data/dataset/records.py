@@ -6,7 +6,7 @@ from typing import Any
 
 from rgbd_data.camera import Camera
 from rgbd_data.masks import mask_area
-from rgbd_data.sample import Box, Instance, Pose, Sample
+from rgbd_data.sample import ORIGIN_KEYS, Box, Instance, Pose, Sample
 
 FORMAT = 1
 Record = dict[str, Any]
@@ -24,7 +24,7 @@ def image_record(sample: Sample, root: Path, category_ids: Mapping[str, int]) ->
         "K": sample.extra.get("K", sample.K),
         "labelled": None if labelled is None else sorted(category_ids[name] for name in labelled),
     }
-    return _known(record, sample.extra)
+    return _known(record | {key: getattr(sample, key) for key in ORIGIN_KEYS}, sample.extra)
 
 
 def annotation_record(instance: Instance, image_id: int, category_ids: Mapping[str, int]) -> Record:
@@ -40,6 +40,7 @@ def annotation_record(instance: Instance, image_id: int, category_ids: Mapping[s
         "bbox_amodal": instance.amodal_box_xyxy and _xywh(instance.amodal_box_xyxy),
         "segmentation_amodal": instance.amodal_mask,
         "visible_fraction": instance.visible_fraction,
+        "material": instance.material,
     }
     if pose := instance.pose:
         record |= {"model": pose.model, "to_mm": pose.to_mm, "R": pose.R, "t": pose.t}
@@ -50,6 +51,7 @@ def sample_from(record: Record, root: Path, split: str, names: Mapping[int, str]
     """Takes the keys that it knows out of `record`, which becomes the sample's `extra`."""
     depth_file, labelled = record.pop("depth_file", None), record.pop("labelled", None)
     camera = _camera_from(record)
+    origin: Record = {key: bool(record.pop(key)) for key in ORIGIN_KEYS if key in record}
     return Sample(
         rgb_path=root / text(record.pop("file_name")),
         width=record.pop("width"),
@@ -61,6 +63,7 @@ def sample_from(record: Record, root: Path, split: str, names: Mapping[int, str]
         camera=camera,
         labelled=None if labelled is None else [names[id] for id in labelled],
         extra=record,
+        **origin,
     )
 
 
@@ -91,6 +94,7 @@ def instance_from(record: Record, names: Mapping[int, str]) -> Instance:
         pose=Pose(text(record.pop("model")), *map(record.pop, ("to_mm", "R", "t")))
         if "R" in record
         else None,
+        material=record.pop("material", None),
         extra=record,
     )
 

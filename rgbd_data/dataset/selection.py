@@ -17,7 +17,9 @@ def keep_classes(samples: Iterable[Sample], wanted: Sequence[str] | None) -> Ite
     """Take other classes out of the samples. A picture that is labelled for none that is left goes too."""
     for sample in samples:
         if wanted:
-            sample.instances = [instance for instance in sample.instances if instance.label in wanted]
+            kept = [instance for instance in sample.instances if instance.label in wanted]
+            sample.exhaustive &= len(kept) == len(sample.instances)
+            sample.instances = kept
             if sample.labelled is not None:
                 sample.labelled = [name for name in sample.labelled if name in wanted]
                 if not sample.labelled and not sample.instances:

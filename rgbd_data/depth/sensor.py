@@ -1,11 +1,13 @@
-"""What a stereo or structured-light camera makes of exact depth.
+"""The noise of a stereo or structured-light camera, added to exact depth. `synth` and training both use it.
 
 The noise is added to disparity, f b / z, as the cameras measure it. `docs/generating.md` gives the sources
 of the constants.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numba
@@ -32,13 +34,20 @@ _FROM_BLACK, _FROM_METAL = 0.15, 0.25  # of the light that a pale, matt surface 
 _PALE_LEVEL = 60  # of 255
 
 
-def returned_light(rgb: np.ndarray, metal: np.ndarray | float) -> np.ndarray:
-    """How much of the projector's light each pixel sends back, from 0 to 1.
+class Surfaces(NamedTuple):
+    """What each pixel shows, which decides how much of the projector's light it sends back."""
 
-    Dark surfaces absorb it, and shiny ones, where `metal` nears 1, mirror it away.
-    """
-    paleness = np.minimum(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) * np.float32(1 / _PALE_LEVEL), 1)
-    return (_FROM_BLACK + (1 - _FROM_BLACK) * paleness) * (1 - (1 - _FROM_METAL) * metal)
+    rgb: np.ndarray
+    instance_id: np.ndarray  # (H, W) index into `materials`
+    materials: Sequence[str | None]  # None for a captured surface, which has lost its own readings already
+
+    def returned_light(self) -> np.ndarray:
+        """From 0 to 1. Dark surfaces absorb the light, and metal reflects it away."""
+        paleness = np.minimum(cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY) * np.float32(1 / _PALE_LEVEL), 1)
+        from_pale = np.array([_FROM_METAL if name == "metal" else 1 for name in self.materials], np.float32)
+        from_black = np.where([name is None for name in self.materials], 1, _FROM_BLACK * from_pale)
+        dark, pale = (table.take(self.instance_id) for table in (from_black.astype(np.float32), from_pale))
+        return dark + (pale - dark) * paleness
 
 
 def add_sensor_noise(
@@ -47,14 +56,16 @@ def add_sensor_noise(
     sensor: str,
     rng: np.random.Generator,
     scale: float = 1.0,
-    returned: np.ndarray | float = 1.0,
+    surfaces: Surfaces | None = None,
+    severity: float = 1.0,
 ) -> np.ndarray:
     """uint16 depth as the `sensor` would report it; 0 stays no reading.
 
     `focal_px` is that of the picture. `scale` multiplies the sensor's baseline and range, for a scene that
-    was brought nearer or farther than such a camera works. The less light is `returned`, the smaller the
-    slant at which a surface gives no reading.
+    was brought nearer or farther than such a camera works. Dark and metal `surfaces` lose their readings at a
+    smaller slant; a `severity` from 1 down to 0 weakens that.
     """
+    returned = surfaces.returned_light() ** np.float32(severity) if surfaces else 1.0
     model = SENSORS[sensor]
     height, width = depth_mm.shape
     coarse = (math.ceil(height / model.grain_px) + 1, math.ceil(width / model.grain_px) + 1, 4)

@@ -13,12 +13,13 @@ import pycocotools.mask
 
 from rgbd_data.camera import Camera
 from rgbd_data.dataset.records import Record
+from rgbd_data.dataset.splits import split_named
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import PhotoFinder, PhotoHeader, extent
-from rgbd_data.formats.source import Contents, Source, split_named
+from rgbd_data.formats.source import Contents, Source
 from rgbd_data.masks import as_text, encode_mask
 from rgbd_data.runtime.json_stream import list_items
-from rgbd_data.sample import CREDIT_KEYS, Instance, Rle, Sample
+from rgbd_data.sample import CREDIT_KEYS, MATERIALS, ORIGIN_KEYS, Instance, Rle, Sample
 
 _OTHER_TASKS = ("captions_", "image_info_", "panoptic_", "person_keypoints_", "stuff_")
 
@@ -121,6 +122,9 @@ def _sample(image: Record, annotations: list[Record], file: _CocoFile, finder: P
     extra = {"source_id": image["id"], "licence": licence, "source_url": url}
     sample.extra = {key: value for key, value in extra.items() if value not in (None, "")}
     sample.extra |= {key: image[key] for key in CREDIT_KEYS if key in image}
+    for key in ORIGIN_KEYS:
+        if isinstance(image.get(key), bool):  # a set of ours
+            setattr(sample, key, image[key])
     if "labelled" in image:
         sample.labelled = [file.names[_key(id)] for id in image["labelled"]]
     if image.get("depth_kind") in ("metric", "relative"):  # a set of ours
@@ -150,7 +154,9 @@ def _instance(record: Record, file: _CocoFile, header: PhotoHeader, stored: bool
             mask = encode_mask(header.upright_pixels(pycocotools.mask.decode(mask)))
     mask = mask and as_text(mask)
     crowd = any(int(record.get(key) or 0) for key in ("iscrowd", "ignore"))
-    return Instance(label, box, crowd, mask, extra={"source_id": record["id"]} if "id" in record else {})
+    material = record["material"] if record.get("material") in MATERIALS else None
+    extra = {"source_id": record["id"]} if "id" in record else {}
+    return Instance(label, box, crowd, mask, extra=extra, material=material)
 
 
 def _mask(outline: Any, width: int, height: int) -> Rle | None:

@@ -1,18 +1,17 @@
 """What a reader is given, and what it gives back."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from rgbd_data.dataset.splits import SPLIT_WORD, split_named
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import find_files
 from rgbd_data.runtime.limits import MAX_TEXT_BYTES, read_at_most
 from rgbd_data.sample import Sample
 
-_SPLIT = re.compile(r"(?<![a-z])(trainval|train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?)(?![a-z])")
 # What code that walks a parsed file raises when the file has another shape.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, SyntaxError, TypeError, ValueError)
 
@@ -69,7 +68,7 @@ class Source:
             if top and path.is_relative_to(top):
                 inner = path.parts[len(top.parts) : -1]
                 own = top.absolute().name
-                return split_named(*reversed(inner)) or (own if _SPLIT.fullmatch(own) else None)
+                return split_named(*reversed(inner)) or (own if SPLIT_WORD.fullmatch(own) else None)
         return None
 
     def name_of(self, path: Path) -> str:
@@ -93,11 +92,6 @@ class Source:
             self.skip(path, f"it has no {error}")
         except (*_MALFORMED, RecursionError) as error:
             self.skip(path, f"malformed: {error}")
-
-
-def split_named(*names: str) -> str | None:
-    """The first split word in these names: `val` in `instances_val2017`."""
-    return next((found[1] for name in names if (found := _SPLIT.search(name.lower()))), None)
 
 
 def entries(folder: Path) -> dict[str, Path]:

@@ -8,9 +8,10 @@ from typing import Any
 
 import yaml
 
+from rgbd_data.dataset.splits import role_of, split_named
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import PhotoFinder, PhotoHeader, extent
-from rgbd_data.formats.source import Contents, Source, split_named, text_lines
+from rgbd_data.formats.source import Contents, Source, text_lines
 from rgbd_data.formats.target import Target, copy_photo, stem, write_text
 from rgbd_data.runtime.files import read_document
 from rgbd_data.sample import Instance, Sample
@@ -187,8 +188,7 @@ def _roles(target: Target) -> dict[str, Any]:
     """The folders to train, validate and test on. With no `path`, Ultralytics looks beside `data.yaml`."""
     roles: dict[str, list[str]] = {"train": [], "val": [], "test": []}
     for split in dict.fromkeys(sample.split for sample in target.samples):
-        word = split_named(split) or "train"
-        roles[next(role for role in roles if word.startswith(role))].append(f"images/{split}")
+        roles[role_of(split) or "train"].append(f"images/{split}")
     if lacking := [role for role in ("train", "val") if not roles[role]]:
         target.notes.append(
             f"Ultralytics trains only with a {' and a '.join(lacking)} split; `rgbd-data split` makes one"

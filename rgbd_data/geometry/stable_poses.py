@@ -4,17 +4,27 @@ A part dropped at random first touches down on the hull face that lies under its
 topples from face to face until that centre is above the face that it stands on.
 """
 
+import math
+
+import cv2
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
+from rgbd_data.geometry.rotations import frame_about
 from rgbd_data.geometry.surface import Surface
 from rgbd_data.geometry.topology import cone_volumes, face_normals
 
 MAX_POSES = 256
+_AS_DRAWN_SHARE = 0.5
+_AS_DRAWN_COSINE = math.cos(math.radians(10))
+# A person stands a part up only on a base that is wide enough to handle, and that takes a push to tip over.
+# A glue bottle passes; a bolt, a pin and a sheet on its edge do not.
+_MIN_BASE_MARGIN_MM, _MIN_TIPPING_DEGREES = 9.5, 12
+_BASE_SHARE = 0.02  # of the height: a scanned base is not quite flat
 
 
 def stable_poses(surface: Surface) -> tuple[np.ndarray, np.ndarray]:
-    """`Part.rest_up` and `Part.rest_probability`, likeliest first."""
+    """The unit vector that points up in each stable pose, and its probability; the likeliest first."""
     points = surface.points - centre_of_mass(surface)
     points /= np.abs(points).max()
     thinnest = np.linalg.eigh(points.T @ points)[1][:, 0]
@@ -31,6 +41,27 @@ def stable_poses(surface: Surface) -> tuple[np.ndarray, np.ndarray]:
     up = -hull.equations[faces, :3]
     _, first, pose = np.unique(np.round(up, 5) + 0.0, axis=0, return_index=True, return_inverse=True)
     return _thin_out(up[first] + 0.0, np.bincount(pose.ravel(), chance[faces]))
+
+
+def set_down_probability(surface: Surface, rest_up: np.ndarray, dropped: np.ndarray) -> np.ndarray:
+    """How often a part is set down in each pose: half of the time as it was drawn, if it stands firmly so.
+
+    As drawn is with z up or, failing that, with y up. `surface` is in millimetres.
+    """
+    for axis in (2, 1):
+        as_drawn = dropped * (rest_up[:, axis] > _AS_DRAWN_COSINE)
+        if as_drawn.any() and _stands_firmly(surface, rest_up[as_drawn.argmax()]):
+            return (1 - _AS_DRAWN_SHARE) * dropped + _AS_DRAWN_SHARE * as_drawn / as_drawn.sum()
+    return dropped
+
+
+def _stands_firmly(surface: Surface, up: np.ndarray) -> bool:
+    points = (surface.points - centre_of_mass(surface)) @ frame_about(up)
+    mass_height = -points[:, 2].min()
+    base = points[points[:, 2] <= _BASE_SHARE * np.ptp(points[:, 2]) - mass_height, :2]
+    outline = cv2.convexHull(base.astype(np.float32))
+    margin_mm = cv2.pointPolygonTest(outline, (0, 0), measureDist=True)  # from under the centre of mass
+    return margin_mm >= max(_MIN_BASE_MARGIN_MM, mass_height * math.tan(math.radians(_MIN_TIPPING_DEGREES)))
 
 
 def centre_of_mass(surface: Surface) -> np.ndarray:

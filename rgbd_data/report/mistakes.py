@@ -29,7 +29,7 @@ class Marked:
 
 def mark(sample: Sample, detections: Sequence[Detection], classes: Sequence[str]) -> Marked:
     """COCO's rule at IoU 0.5: from the best score down, each takes the free object that it overlaps most."""
-    labelled = set(classes if sample.labelled is None else sample.labelled)
+    labelled = sample.labelled_classes(classes, (detection["label"] for detection in detections))
     truths = sample.instances
     free = {index for index, one in enumerate(truths) if not one.crowd and one.label in labelled}
     marked = Marked([], free)

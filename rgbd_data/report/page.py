@@ -15,7 +15,7 @@ from tqdm import tqdm
 from rgbd_data.audit.check import Audit, check_dataset, printable
 from rgbd_data.audit.findings import grouped
 from rgbd_data.dataset import Dataset
-from rgbd_data.dataset.reader import HELD_OUT_SPLITS
+from rgbd_data.dataset.splits import held_out
 from rgbd_data.errors import InputError
 from rgbd_data.report import GALLERY_SIZE, MAX_GALLERY_SIZE
 from rgbd_data.report.charts import chart_data
@@ -69,15 +69,14 @@ def write_report(
     path = _page_path(Path(out or dataset.root))
     if not 1 <= n <= MAX_GALLERY_SIZE:
         raise InputError(f"--n {n}: a gallery holds 1 to {MAX_GALLERY_SIZE:,} pictures")
-    if split is not None:
-        dataset.check_split(split)
+    splits = [] if split is None else dataset.find_splits(split)
     datasets = [dataset] if compare is None else [dataset, Dataset(compare)]
     classes = list(dict.fromkeys(name for one in datasets for name in one.classes))
     with replacing(path) as file:  # opened first, so that a folder that cannot be written fails at once
         audits = [check_dataset(one.root) for one in datasets]
         objects = [Objects.of(audit, classes) for audit in audits]
         gaps = compare_objects(objects[0], objects[1], classes) if len(objects) > 1 else []
-        gallery = _gallery(audits[0], classes, detect, split, n)
+        gallery = _gallery(audits[0], classes, detect, splits, n)
         content = {
             "sets": [_overview(audit) for audit in audits],
             "classes": classes,
@@ -116,12 +115,11 @@ def _findings(audit: Audit) -> list[dict[str, Any]]:
 
 
 def _gallery(
-    audit: Audit, classes: list[str], detect: Detect | None, split: str | None, n: int
+    audit: Audit, classes: list[str], detect: Detect | None, splits: list[str], n: int
 ) -> dict[str, Any]:
-    if detect and split is None:
-        filled = {sample.split for sample in audit.samples}
-        split = next((name for name in HELD_OUT_SPLITS if name in filled), None)
-    candidates = [index for index, sample in enumerate(audit.samples) if split in (None, sample.split)]
+    if detect and not splits:
+        splits = held_out(dict.fromkeys(sample.split for sample in audit.samples))
+    candidates = [index for index, one in enumerate(audit.samples) if not splits or one.split in splits]
     marks = _marks(audit, candidates, detect) if detect else {}
     worst = sorted(marks, key=lambda index: marks[index].badness(), reverse=True)
     chosen = worst[:n] if detect else choose(audit, candidates, n)
@@ -135,7 +133,7 @@ def _gallery(
         return card(audit, index, indices, marks.get(index)) | {"findings": list(findings.items())}
 
     return {
-        "split": split,
+        "split": ", ".join(splits) or None,
         "pictures": len(candidates),
         "outcomes": _outcomes(list(marks.values())) if detect else None,
         "cards": list(thread_map(make, chosen, chunk_size=8)),

@@ -1,4 +1,4 @@
-"""Parts and built-in shapes, numbered and packed for a job."""
+"""Packing a job's parts, with the built-in shapes and textures, into one library."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ from rgbd_data.synth.assets.library import Library, build_library
 from rgbd_data.synth.assets.parts import PartAsset
 from rgbd_data.synth.assets.shapes import build_shapes
 from rgbd_data.synth.assets.textures import PATTERNS, build_patterns
+from rgbd_data.synth.assets.twins import with_twin_colours
 from rgbd_data.synth.cad.part import Part
 
 
@@ -18,4 +19,4 @@ def build_assets(parts: Sequence[Part]) -> tuple[Library, list[PartAsset]]:
             textures.append(part.texture)
         assets.append(PartAsset(part, len(shapes), texture))
         shapes.append(part.levels)
-    return build_library(shapes, textures), assets
+    return build_library(shapes, textures), with_twin_colours(assets)

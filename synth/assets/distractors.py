@@ -49,7 +49,5 @@ def random_distractor(rng: Random, size: float, assets: Sequence[PartAsset]) -> 
     else:
         shape, extents, material = random_prop(rng, size)
     if assets and rng.random() < _LOOK_ALIKES:
-        asset = rng.choice(assets)
-        colour = rng.choice(asset.colours) if asset.part.coloured else None
-        material = look_alike_material(rng, asset.part.material, colour, size)
+        material = look_alike_material(rng, rng.choice(assets), size)
     return Prop(shape, extents, material)

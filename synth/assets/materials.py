@@ -5,10 +5,12 @@ from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
+from rgbd_data.sample import MATERIALS
+from rgbd_data.synth.assets.parts import Colour, PartAsset
 from rgbd_data.synth.assets.textures import PATTERNS
+from rgbd_data.synth.assets.twins import confusable
 from rgbd_data.synth.scene import Material
 
-Colour = tuple[float, float, float]
 Span = tuple[float, float]
 Paint = Callable[[Random], Colour]
 
@@ -88,34 +90,57 @@ _FINISHES = {
     "metal": _Finish("brushed", _either(_STEEL, _STEEL, _STEEL, _BRASS), _GREY, _METAL, (0.2, 0.8)),
 }
 _BARE_CAD = ("plastic", "plastic", "metal", "metal", "painted", "rubber")
+_USUAL_COLOUR_SHARE = 0.7  # less than all, since many programs save a grey that nobody chose
+_COLOUR_TRIES = 200
 
 
-def random_material(rng: Random, finishes: tuple[str, ...], size: float = 1) -> Material:
-    """One of the named finishes, with its pattern scaled to suit something `size` across."""
-    finish = _FINISHES[rng.choice(finishes)]
-    main, darker = finish.main(rng), rng.uniform(0.62, 0.9)
+def random_material(
+    rng: Random, finishes: tuple[str, ...], size: float = 1, colour: Colour | None = None
+) -> Material:
+    """One of the named finishes, in `colour` or one of its own, with its pattern scaled to suit `size`."""
+    name = rng.choice(finishes)
+    finish = _FINISHES[name]
+    main, darker = colour or finish.main(rng), rng.uniform(0.62, 0.9)
     second = finish.second(rng) if finish.second else (main[0] * darker, main[1] * darker, main[2] * darker)
     palette = (main, second, finish.accent(rng))
     repeats = rng.uniform(*finish.repeats) / size
-    return Material(palette, PATTERNS[finish.pattern], repeats, rng.random(), *_gloss(rng, finish.gloss))
+    shift, gloss = rng.random(), _gloss(rng, finish.gloss)
+    return Material(palette, PATTERNS[finish.pattern], repeats, shift, *gloss, kind=_kind(name))
 
 
-def part_material(rng: Random, named: str | None, texture: int | None, size_mm: float) -> Material:
-    """Bare CAD has no `texture`, and gets a random look. A coloured part keeps its colours."""
-    if texture is None:
-        return random_material(rng, (named,) if named else _BARE_CAD, size_mm)
-    gloss = _FINISHES[named].gloss if named else rng.choice((_MATT, _SATIN, _GLOSSY, _POLISHED))
-    return Material(_OWN_COLOURS, texture, 0, 0, *_gloss(rng, gloss))
+def part_material(rng: Random, asset: PartAsset) -> Material:
+    """A coloured part keeps its colours. Bare CAD gets a random finish, mostly in the grey that it states."""
+    if asset.texture is not None:
+        return _textured(rng, asset.part.material, asset.texture)
+    finishes = (asset.part.material,) if asset.part.material else _BARE_CAD
+    if asset.usual_colour and rng.random() < _USUAL_COLOUR_SHARE:
+        return random_material(rng, finishes, asset.size_mm, asset.usual_colour)
+    for attempt in range(_COLOUR_TRIES):  # a finish may have no colour of its own that will do
+        colour = _ANY(rng) if attempt >= _COLOUR_TRIES // 2 else None
+        material = random_material(rng, finishes, asset.size_mm, colour)
+        if not any(confusable(material.palette[0], twin) for twin in asset.twin_colours):
+            break
+    return material
 
 
-def look_alike_material(rng: Random, named: str | None, colour: Colour | None, size_mm: float) -> Material:
-    """A part's finish and nearly its colour, for a shape that has neither. Bare CAD has no `colour`."""
-    if colour is None:
-        return part_material(rng, named, None, size_mm)
-    gain = rng.uniform(0.8, 1.2)
+def look_alike_material(rng: Random, asset: PartAsset, size_mm: float) -> Material:
+    """A part's finish and nearly its colour, for a distractor."""
+    if not asset.part.coloured:
+        material = part_material(rng, asset)
+        return material._replace(repeats=material.repeats * asset.size_mm / size_mm)
+    colour, gain = rng.choice(asset.colours), rng.uniform(0.8, 1.2)
     near = [min(channel * gain * rng.uniform(0.92, 1.08), 1) for channel in colour]
     palette = (near[0], 0, 0), (0, near[1], 0), (0, 0, near[2])
-    return part_material(rng, named, PATTERNS["white"], size_mm)._replace(palette=palette)
+    return _textured(rng, asset.part.material, PATTERNS["white"])._replace(palette=palette)
+
+
+def _textured(rng: Random, named: str | None, texture: int) -> Material:
+    gloss = _FINISHES[named].gloss if named else rng.choice((_MATT, _SATIN, _GLOSSY, _POLISHED))
+    return Material(_OWN_COLOURS, texture, 0, 0, *_gloss(rng, gloss), _kind(named))
+
+
+def _kind(finish: str | None) -> int:
+    return MATERIALS.index(finish if finish in MATERIALS else "plastic")
 
 
 def _gloss(rng: Random, gloss: _Gloss) -> tuple[float, float, float]:

@@ -13,9 +13,8 @@ from rgbd_data.synth.cad.colours import texture_colours
 from rgbd_data.synth.cad.part import Part
 from rgbd_data.synth.scene import Triple
 
+Colour = tuple[float, float, float]  # sRGB, from 0 to 1
 _SURFACE_POINTS, _COLOURS = 5000, 32
-_UPRIGHT_SHARE = 0.5
-_UPRIGHT_COSINE = math.cos(math.radians(10))
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ class PartAsset:
     part: Part
     shape: int  # in the library
     texture: int | None  # in the library; None for bare CAD
+    twin_colours: tuple[Colour, ...] = ()  # those of other classes of its shape, which it must never take
 
     @cached_property
     def size_mm(self) -> float:
@@ -54,18 +54,15 @@ class PartAsset:
     def stable_poses(self) -> list[StablePose]:
         return [self._stable_pose(up) for up in self.part.rest_up]
 
-    @cached_property
-    def set_down_chances(self) -> list[float]:
-        """Of each rest. People often set a part down as it was drawn: z up or, if it would topple, y up."""
-        dropped = self.part.rest_probability
-        for axis in (2, 1):
-            upright = dropped * (self.part.rest_up[:, axis] > _UPRIGHT_COSINE)
-            if upright.any():
-                return list((1 - _UPRIGHT_SHARE) * dropped + _UPRIGHT_SHARE * upright / upright.sum())
-        return list(dropped)
+    @property
+    def usual_colour(self) -> Colour | None:
+        if self.part.usual_colour is None:
+            return None
+        red, green, blue = self.part.usual_colour
+        return red / 255, green / 255, blue / 255
 
     @cached_property
-    def colours(self) -> list[tuple[float, float, float]]:
+    def colours(self) -> list[Colour]:
         """The colours of some of its vertices, from 0 to 1."""
         mesh = self.part.levels[0]
         some = np.random.default_rng(0).integers(len(mesh.colours), size=_COLOURS)

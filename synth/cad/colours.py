@@ -1,4 +1,4 @@
-"""A model's submeshes, each with its own material, as one mesh with one texture."""
+"""Merging a file's submeshes, each with its own material, into one mesh with one texture."""
 
 import math
 from dataclasses import dataclass
@@ -31,6 +31,7 @@ class ColouredMesh:
     colours: np.ndarray | None = None
     uv: np.ndarray | None = None
     texture: np.ndarray | None = None
+    usual_colour: tuple[int, ...] | None = None  # of a mesh with no `colours`; see `Part`
 
     @property
     def coloured(self) -> bool:
@@ -50,10 +51,15 @@ def merge_submeshes(
     if any(submesh.texture is not None for submesh in submeshes):
         return ColouredMesh(vertices, faces, colours, *_one_texture(submeshes))
     palette = colours[faces.ravel()]
-    if _is_default(palette).all() and not _has_shades(submeshes):
-        return ColouredMesh(vertices, faces)
     if incomplete and (palette == palette[0]).all():
         return ColouredMesh(vertices, faces)
+    if _has_shades(submeshes):
+        return ColouredMesh(vertices, faces, colours)
+    given = [submesh.colours.reshape(-1, 3)[0] for submesh in submeshes if submesh.colours is not None]
+    if not given or (np.abs(_PROGRAM_DEFAULTS - given[0]) <= 2).all(1).any():
+        return ColouredMesh(vertices, faces)
+    if np.ptp(given[0]) <= 2 and given[0][0] >= _DARKEST_DEFAULT_GREY:  # meant, or some program's default
+        return ColouredMesh(vertices, faces, usual_colour=tuple(given[0].tolist()))
     return ColouredMesh(vertices, faces, colours)
 
 
@@ -75,14 +81,6 @@ def _has_shades(submeshes: list[Submesh]) -> bool:
     """Whether the file gives more than one colour, which no program does by default."""
     given = [submesh.colours.reshape(-1, 3) for submesh in submeshes if submesh.colours is not None]
     return any((colours != given[0][0]).any() for colours in given)
-
-
-def _is_default(colours: np.ndarray) -> np.ndarray:
-    signed = colours.astype(np.int16)
-    default = (np.ptp(signed, axis=1) <= 2) & (signed[:, 0] >= _DARKEST_DEFAULT_GREY)
-    for known in _PROGRAM_DEFAULTS.astype(np.int16):
-        default |= (np.abs(signed - known) <= 2).all(1)
-    return default
 
 
 def _one_texture(submeshes: list[Submesh]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,13 +1,12 @@
 """A CAD file, ready to place and draw. All lengths are millimetres."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from rgbd_data.geometry.mesh import Mesh
-
-MATERIALS = ("plastic", "rubber", "metal", "painted", "wood")
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,9 @@ class Part:
     levels: list[Mesh]  # the file's own mesh first, then ever coarser ones
     texture: np.ndarray | None  # (H, W, 3) uint8 sRGB; both sides are powers of two, at most 1,024
     coloured: bool  # False for bare CAD, which gets a random colour each time
+    usual_colour: Sequence[int] | None  # sRGB: the grey or white that a bare part's file states
     material: str | None  # one of MATERIALS, where `parts.toml` sets it
     rest_up: np.ndarray  # (N, 3) float64: the unit vector that points up in each stable pose
-    rest_probability: np.ndarray  # (N,) float64, sums to 1
+    rest_probability: np.ndarray  # (N,) float64: of each pose, for a part that is dropped
+    set_down_probability: np.ndarray  # the same, for a part that a person sets down
     mesh_file: Path  # cached PLY of `v * to_mm`, with vertex colours, for the dataset's `models/`

@@ -7,7 +7,7 @@ import numpy as np
 
 from rgbd_data.errors import InputError
 from rgbd_data.geometry.simplification.levels import build_levels
-from rgbd_data.geometry.stable_poses import stable_poses
+from rgbd_data.geometry.stable_poses import set_down_probability, stable_poses
 from rgbd_data.geometry.surface import Surface, clean_surface
 from rgbd_data.runtime.files import replacing
 from rgbd_data.synth.cad.cache import CacheEntry
@@ -54,9 +54,11 @@ def prepare_part(entry: CacheEntry) -> tuple[Part, list[str]]:
         levels=build_levels(surface),
         texture=merged.texture,
         coloured=merged.coloured,
+        usual_colour=merged.usual_colour,
         material=settings.material,
         rest_up=rest_up,
         rest_probability=rest_probability,
+        set_down_probability=set_down_probability(surface, rest_up, rest_probability),
         mesh_file=entry.mesh_file(digest),
     )
     _write_ply(part.mesh_file, surface, centre_mm, merged.texture)

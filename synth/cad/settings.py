@@ -12,7 +12,7 @@ from PIL import ImageColor
 
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import read_document
-from rgbd_data.synth.cad.part import MATERIALS
+from rgbd_data.sample import MATERIALS
 from rgbd_data.synth.cad.units import unit_name
 
 

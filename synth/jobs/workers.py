@@ -116,7 +116,7 @@ class _Worker:
         return list(map(self._order.entry, written))
 
     def _write(self, made: GeneratedSample) -> Sample:
-        camera = self._job.camera
+        camera, settings = self._job.camera, self._job.settings
         rgb_path = picture_path(self._order.out, "rgb", made.index, ".jpg")
         depth_path = picture_path(self._order.out, "depth", made.index, ".png")
         write_picture(rgb_path, encode_jpeg(made.rgb))
@@ -131,6 +131,10 @@ class _Worker:
             depth_path=depth_path,
             depth_kind=made.depth_kind,
             camera=camera,
+            generated=True,
+            exact_depth=made.depth_kind == "metric" and settings.sensor == "none",
+            true_scale=settings.distance is not None,
+            exhaustive=made.procedural,
         )
 
 

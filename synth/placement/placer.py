@@ -9,6 +9,7 @@ import numpy as np
 
 from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.geometry.rotations import frame_about, rotation_z
+from rgbd_data.sample import MATERIALS
 from rgbd_data.synth.assets.distractors import random_distractor
 from rgbd_data.synth.assets.materials import part_material
 from rgbd_data.synth.assets.parts import StablePose
@@ -42,6 +43,11 @@ class Composition:
     ) -> "Composition":
         movable = np.array([*(body for _, body in placed), *distractors], BODY)
         return cls(movable, [part for part, _ in placed], background)
+
+    def materials(self) -> list[str]:
+        """The material of each body, in the order of `scene().bodies`."""
+        kinds = (bodies["material"]["kind"].tolist() for bodies in (self.movable, self.background.scenery))
+        return [MATERIALS[kind] for each in kinds for kind in each]
 
     def scene(self) -> Scene:
         """What the renderer takes."""
@@ -81,7 +87,7 @@ def placed_part(
 ) -> tuple[Part, Body]:
     """The part, and its body with a material drawn for it."""
     asset = projection.asset
-    material = part_material(scene.rng, asset.part.material, asset.texture, asset.size_mm)
+    material = part_material(scene.rng, asset)
     return asset.part, Body.at(mesh_to_camera, asset.shape, material)
 
 

@@ -1,7 +1,9 @@
 """`--placement surface`: each part rests on a level surface, at the free spot nearest to its first pose."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from rgbd_data.geometry.rotations import frame_about, rotation_z
 from rgbd_data.synth.backgrounds.settling import SEARCH_STEPS, FreeSpace
 from rgbd_data.synth.placement.floating import FloatingPlacer
 from rgbd_data.synth.placement.placer import DISTRACTORS, Composition, depth_range, place_one_by_one
@@ -19,4 +21,10 @@ class SurfacePlacer:
     def place(self, scene: ProjectedScene) -> Composition:
         settings, capacity = self._settings, len(scene.projections) + DISTRACTORS[1]
         space = FreeSpace(scene.background, capacity, settings.x, settings.y, depth_range(scene, settings))
-        return place_one_by_one(scene, settings, space.settle, SEARCH_STEPS)
+        # Levelling a rolled part would turn some of its roll into azimuth, so each starts level.
+        level = frame_about(scene.background.up)
+        projections = [
+            replace(p, rest_to_camera=replace(p.rest_to_camera, rotation=level @ rotation_z(p.azimuth)))
+            for p in scene.projections
+        ]
+        return place_one_by_one(replace(scene, projections=projections), settings, space.settle, SEARCH_STEPS)

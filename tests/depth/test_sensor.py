@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rgbd_data.depth.sensor import add_sensor_noise, returned_light
+from rgbd_data.depth.sensor import Surfaces, add_sensor_noise
 
 
 def measure(depth, sensor="kinect", **options):
@@ -46,8 +46,17 @@ def test_the_range_scales_with_the_scene_and_holes_stay_holes():
 
 
 @pytest.mark.parametrize(
-    ("level", "metal", "low", "high"), [(180, 0, 0, 0), (180, 1, 0.2, 0.7), (4, 0, 0.3, 0.8), (25, 1, 0.7, 1)]
+    ("level", "material", "low", "high"),
+    [
+        (180, "plastic", 0, 0),
+        (180, "metal", 0.2, 0.7),
+        (4, "wood", 0.3, 0.8),
+        (25, "metal", 0.7, 1),
+        (4, None, 0, 0),
+    ],
 )
-def test_shiny_and_dark_surfaces_lose_readings(level, metal, low, high):
-    returned = returned_light(np.full((100, 100, 3), level, np.uint8), metal)
-    assert low <= (measure(np.full((100, 100), 1000), returned=returned) == 0).mean() <= high
+def test_metal_and_dark_surfaces_lose_readings(level, material, low, high):
+    surfaces = Surfaces(
+        np.full((100, 100, 3), level, np.uint8), np.ones((100, 100), int), ["metal", material]
+    )
+    assert low <= (measure(np.full((100, 100), 1000), surfaces=surfaces) == 0).mean() <= high

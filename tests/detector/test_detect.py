@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
+import pycocotools.mask
 import pytest
 import safetensors.torch
 import torch
@@ -11,6 +12,7 @@ from PIL import Image
 from rgbd_data.camera import Camera
 from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.detect_files import find_pairs
+from rgbd_data.detector.evaluate import detect_sample
 from rgbd_data.detector.inference.explain import stream_maps
 from rgbd_data.detector.model import checkpoint
 from rgbd_data.errors import InputError
@@ -25,7 +27,20 @@ def detector(weights):
 
 @pytest.fixture(scope="module")
 def sample(toy_set):
-    return toy_set.samples("val")[0]
+    """A picture in which both parts show whole."""
+    for sample in toy_set.samples("val"):
+        boxes = np.array([one.box_xyxy for one in sample.instances])
+        inside = boxes.min() > 0 and (boxes[:, 2:] < (96, 64)).all()
+        if inside and [one.visible_fraction for one in sample.instances] == [1, 1]:
+            sample.instances.sort(key=lambda one: one.box_xyxy[0])
+            return sample
+    raise LookupError
+
+
+def centre_mm(sample, instance):
+    """The middle of the part's visible surface, from its true mask."""
+    inside = pycocotools.mask.decode(instance.mask) > 0
+    return CAMERA.rays()[inside].mean(0) * np.median(sample.depth()[inside])
 
 
 @pytest.fixture(autouse=True)
@@ -64,9 +79,9 @@ def test_the_depth_unit_changes_nothing_and_a_forgotten_one_is_caught(detector, 
 
 def test_every_mark_for_no_reading_means_the_same(detector, sample):
     rgb, depth = sample.rgb(), sample.depth()
+    parts = sum(pycocotools.mask.decode(one.mask) for one in sample.instances) > 0
     marked = [
-        detector(rgb, np.where(depth == 760, mark, depth), CAMERA)
-        for mark in (0, 65535, np.nan, np.inf, -1.0)
+        detector(rgb, np.where(parts, mark, depth), CAMERA) for mark in (0, 65535, np.nan, np.inf, -1.0)
     ]
     assert all(found.records() == marked[0].records() for found in marked)
     assert np.isnan(marked[0].position_mm).all() and len(marked[0]) > 0
@@ -76,7 +91,8 @@ def test_a_larger_frame_is_run_at_the_trained_scale_and_answered_in_its_own_pixe
     rgb, depth = (array.repeat(5, 0).repeat(5, 1) for array in (sample.rgb(), sample.depth()))
     found = detector(rgb, depth, CAMERA)
     assert_finds(found, sample, scale=5)
-    assert found.position_mm[:, 2].tolist() == [760, 760]
+    expected = [centre_mm(sample, one)[2] for one in sample.instances]
+    assert found.position_mm[found.box_xyxy[:, 0].argsort(), 2] == pytest.approx(expected, abs=4)
 
 
 def test_a_cameras_flipped_and_read_only_buffers_work_and_stay_unchanged(detector, sample):
@@ -93,6 +109,25 @@ def test_threads_can_share_a_detector(detector, toy_set):
         np.testing.assert_allclose(scores, detector(*pair).score, atol=1e-5)
 
 
+def test_detect_gives_the_boxes_that_evaluate_scores(cli, weights, detector, make_set):
+    other_camera = make_set({"val": 6}, size=(128, 64))
+    lines = cli("detect", "--weights", weights, other_camera.root, "--json").stdout.splitlines()
+    for line, sample in zip(lines, other_camera.samples("val"), strict=True):
+        scored = detect_sample(detector, "rgbd", sample)
+        boxes = [record["box_xyxy"] for record in json.loads(line)["detections"]]
+        expected = scored.box_xyxy[scored.score >= detector.threshold]
+        np.testing.assert_allclose(np.reshape(boxes, (-1, 4)), expected, atol=0.06)
+
+
+def test_the_threshold_moves_no_box(detector, toy_set):
+    compared = 0
+    for sample in toy_set.samples("val"):
+        everything, best = (detector(sample.rgb(), sample.depth(), threshold=t) for t in (0, 0.5))
+        np.testing.assert_allclose(best.box_xyxy, everything.box_xyxy[: len(best)], atol=1e-3)
+        compared += len(best)
+    assert compared > 10
+
+
 def test_a_camera_for_another_shape_of_picture_is_refused(detector, sample):
     with pytest.raises(InputError, match="camera is for 640 x 480"):
         detector(sample.rgb(), sample.depth(), Camera.from_field_of_view(60, 640, 480))
@@ -102,12 +137,7 @@ def test_the_command_prints_positions_and_draws(cli, weights, sample, tmp_path):
     (tmp_path / "camera.json").write_text(json.dumps(vars(CAMERA)))
     command = "detect", "--weights", weights, sample.rgb_path, sample.depth_path, "--camera", "camera.json"
     found = json.loads(cli(*command, "--json", "--explain").stdout)["detections"]
-    x0, y0, x1, y1 = sample.instances[0].box_xyxy
-    centre = [
-        ((x0 + x1 - 1) / 2 - CAMERA.cx) * 760 / CAMERA.fx,
-        ((y0 + y1 - 1) / 2 - CAMERA.cy) * 760 / CAMERA.fy,
-        760,
-    ]
+    centre = centre_mm(sample, sample.instances[0])
     left = min(found, key=lambda record: record["box_xyxy"][0])
     assert left["position_mm"] == pytest.approx(centre, abs=4)
     assert left["distance_mm"] == pytest.approx(np.linalg.norm(centre), abs=2)
@@ -130,7 +160,7 @@ def test_the_depth_weights_drop_at_an_objects_edge(detector, sample):
     tensors = detector.tensors(sample.rgb(), sample.depth().astype(np.float32), "metric", CAMERA.fx)
     maps = stream_maps(detector.predictor, tensors)
     assert {values.shape for values in maps.values()} == {(16, 24)} and len(maps) == 6
-    assert maps["depth weights W: mean"].min() < 0.9 and np.median(maps["depth weights W: mean"]) == 1
+    assert maps["depth weights W: mean"].min() < 0.9 and np.median(maps["depth weights W: mean"]) > 0.95
 
 
 @pytest.mark.parametrize(
@@ -195,17 +225,17 @@ def test_foreign_and_newer_checkpoints_are_told_apart(weights, tmp_path, monkeyp
         Detector.load(weights)
 
 
-def test_onnx_runtime_gives_the_same_boxes(cli, weights, detector, toy_set):
+def test_onnx_runtime_gives_the_same_boxes(cli, weights, detector, sample):
     onnxruntime = pytest.importorskip("onnxruntime")
     assert cli("export", "onnx", weights, "--size", "200x130", "--out", "model.onnx").exit_code == 0
     session = onnxruntime.InferenceSession("model.onnx")
-    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == ["red", "green"]
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == ["green", "red"]
     inputs = [
         (
             cv2.resize(sample.rgb(), (200, 130)),
             cv2.resize(sample.depth(), (200, 130)).astype(np.float32) * factor,
         )
-        for sample, factor in zip(toy_set.samples("val"), (1, 1, 0, np.nan), strict=False)
+        for factor in (1, 1.02, 0, np.nan)
     ]
     counts = []
     for rgb, depth in [

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA G
 
 def test_it_learns_the_toy_set_and_detects_as_the_cpu_does(cli, toy_set, tiny, tmp_path):
     result = cli(
-        "train-detector", "--data", toy_set.root, "--out", tmp_path, "--epochs", 20, *tiny, "--device", DEVICE
+        "train-detector", "--data", toy_set.root, "--out", tmp_path, "--steps", 400, *tiny, "--device", DEVICE
     )
     assert result.exit_code == 0, result.output
     there, here = (Detector.load(tmp_path / "best.safetensors", device) for device in (DEVICE, "cpu"))

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import asdict
 
 import pytest
 import torch
@@ -14,8 +15,8 @@ from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.evaluate import evaluate
 from rgbd_data.detector.model.checkpoint import Checkpoint, read_tensors
 from rgbd_data.detector.model.pyramid import PyramidNetwork
-from rgbd_data.detector.settings import Training
-from rgbd_data.detector.training import learner, trainer
+from rgbd_data.detector.settings import Augmentation, Training
+from rgbd_data.detector.training import learner, trainer, validation
 from rgbd_data.detector.training.plan import make_plan
 from rgbd_data.errors import InputError
 
@@ -46,7 +47,7 @@ def test_a_run_leaves_its_metrics_curves_and_the_best_of_its_validations(weights
     assert checkpoint.training["validation"]["map"] == pytest.approx(
         max(float(row["map"] or 0) for row in rows)
     )
-    assert checkpoint.config.classes == ("red", "green") and 0.05 < checkpoint.threshold <= 0.5
+    assert checkpoint.config.classes == ("green", "red") and 0.05 < checkpoint.threshold <= 0.5
     assert (weights.parent / "curves.png").stat().st_size > 5000
 
 
@@ -58,7 +59,7 @@ def test_with_no_options_it_takes_both_default_sets_and_never_overwrites(
     make_set({"train": 16, "val": 2}, root=tmp_path / "data" / "synth")
     make_set({"train": 8, "test": 2}, ("blue",), "relative", tmp_path / "data" / "outdoor")
     result = cli("train-detector", "--epochs", 3, *tiny)
-    assert "Classes: red, green, blue" in result.stderr and "Expected time" in result.stderr
+    assert "Classes: green, red, blue" in result.stderr and "Expected time" in result.stderr
     assert "synth: COCO AP" in result.stdout and "outdoor: COCO AP" in result.stdout
     first = tmp_path / "runs" / "detector" / "best.safetensors"
     before = first.read_bytes()
@@ -107,9 +108,17 @@ def test_the_schedule_fits_itself_to_a_time_budget(small_set, tmp_path, monkeypa
     assert rates[-1] < max(rates) / 10 and rates[0] < max(rates) / 10
 
 
+def test_steps_end_a_run_and_its_augmentation_is_stored(small_set, tmp_path, quick):
+    augmentation = Augmentation(pasted_parts=(2, 2), dsu_rate=0.1)
+    run = train.train_detector([small_set.root], tmp_path, options(steps=3, augmentation=augmentation))
+    stored = json.loads((tmp_path / "settings.json").read_text())["augmentation"]
+    assert run.steps == 3 and stored == json.loads(json.dumps(asdict(augmentation)))
+    assert Checkpoint.load(run.weights).training["augmentation"] == stored
+
+
 def test_validation_takes_as_many_cores_as_training(small_set, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "VALIDATE_AT", (0,))  # so the first one is in the middle of the run
-    both, detect, met = threading.Barrier(2), trainer.detect_sample, threading.Event()
+    both, detect, met = threading.Barrier(2), validation.detect_sample, threading.Event()
 
     def together(*arguments):
         if not met.is_set():
@@ -118,7 +127,7 @@ def test_validation_takes_as_many_cores_as_training(small_set, tmp_path, monkeyp
         return detect(*arguments)
 
     monkeypatch.setattr(trainer, "torch_cores", lambda: 2)
-    monkeypatch.setattr(trainer, "detect_sample", together)
+    monkeypatch.setattr(validation, "detect_sample", together)
     train.train_detector([small_set.root], tmp_path, options(epochs=1))
     assert met.is_set()
 
@@ -203,7 +212,7 @@ def test_a_depth_file_of_another_size_is_named(cli, make_set, tiny, tmp_path):
 
 def test_evaluating_on_other_classes_is_refused_and_a_missing_class_scores_zero(cli, weights, make_set):
     result = cli("evaluate", "--weights", weights, "--data", make_set({"val": 2}, ("blue",)).root)
-    assert result.exit_code == 1 and "it labels blue, but the detector knows red, green" in result.stderr
+    assert result.exit_code == 1 and "it labels blue, but the detector knows green, red" in result.stderr
     mixed = make_set({"val": 8}, ("blue", "green"))
     result = cli("evaluate", "--weights", weights, "--data", mixed.root, "--json")
     scores = json.loads(result.stdout)["per_class"]

@@ -10,9 +10,10 @@ import numpy as np
 
 from rgbd_data.camera import Camera
 from rgbd_data.dataset.records import Record
+from rgbd_data.dataset.splits import split_named
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import PhotoHeader, ScaledSample, folded, whole_pixels
-from rgbd_data.formats.source import Contents, Source, entries, split_named
+from rgbd_data.formats.source import Contents, Source, entries
 from rgbd_data.images import PHOTO_SUFFIXES, open_picture
 from rgbd_data.masks import encode_mask, mask_area, mask_box
 from rgbd_data.runtime.files import read_document

@@ -14,9 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from rgbd_data.boxes import overlaps
+from rgbd_data.dataset.splits import split_named
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import EmbeddedSample, PhotoHeader, extent
-from rgbd_data.formats.source import Source, split_named
+from rgbd_data.formats.source import Source
 from rgbd_data.images import PHOTO_SUFFIXES, encode_jpeg, read_rgb
 from rgbd_data.outdoor import CLASSES
 from rgbd_data.outdoor.curation import Candidate, Curation, Found, class_counts

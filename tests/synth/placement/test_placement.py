@@ -7,6 +7,7 @@ import pycocotools.mask
 import pytest
 import trimesh
 from scipy.optimize import linprog
+from trimesh.creation import box, cylinder
 
 from rgbd_data.synth.assets.build import build_assets
 from rgbd_data.synth.render.cpu import CpuRenderer
@@ -126,16 +127,40 @@ def test_a_heap_lies_in_its_bin_with_parts_on_each_other_but_not_in_each_other(g
             assert lowest[i] < 2 or gaps.min() < 8
 
 
-@pytest.mark.parametrize(("placement", "low", "high"), [("surface", 0.42, 0.62), ("heap", 0, 0.1)])
-def test_a_part_is_often_set_down_as_it_was_drawn_but_not_dropped_so(
-    generator, tmp_path, placement, low, high
+@pytest.mark.parametrize(
+    ("mesh", "placement", "low", "high"),
+    [
+        (box((20, 20, 90)), "surface", 0.42, 0.62),
+        (cylinder(30, 200), "surface", 0.42, 0.62),
+        (box((20, 20, 90)), "heap", 0, 0.1),
+        (cylinder(3, 80), "surface", 0, 0.02),
+        (box((60, 2, 40)), "surface", 0, 0.04),
+        (cylinder(7.5, 5, sections=6) + cylinder(4, 40).apply_translation((0, 0, 22.5)), "surface", 0, 0.08),
+    ],
+    ids=["post", "bottle", "dropped post", "pin", "plate on edge", "bolt on its head"],
+)
+def test_a_part_stands_as_drawn_only_where_a_person_would_set_it_down_so(
+    generator, tmp_path, mesh, placement, low, high
 ):
-    trimesh.creation.box((20, 20, 90)).export(tmp_path / "post.stl")
+    mesh.export(tmp_path / "part.stl")
     compositions = generator(tmp_path, placement=placement, objects=5).compose(range(40))
     ups = np.concatenate(
         [c.movable["rotation"][: len(c.parts), :, 2] @ c.background.up for c in compositions]
     )
     assert low <= (ups > 0.99).mean() <= high
+
+
+@pytest.mark.parametrize("placement", ["stgan", "surface"])
+@pytest.mark.parametrize("azimuth", [0, 25])
+def test_a_resting_part_keeps_its_azimuth(generator, tmp_path, placement, azimuth):
+    box((60, 20, 10)).export(tmp_path / "bar.stl")
+    (tmp_path / "parts.toml").write_text('["*"]\nup = "z"')
+    for composition in generator(tmp_path, placement=placement, azimuth=azimuth).compose(range(8)):
+        up = composition.background.up
+        right = np.array((1, 0, 0)) - up[0] * up
+        length = composition.movable["rotation"][: len(composition.parts), :, 0]
+        angles = np.degrees(np.arctan2(np.cross(right, length) @ up, length @ right))
+        assert (angles - azimuth + 45) % 90 - 45 == pytest.approx(0, abs=0.01)
 
 
 def test_some_distractors_take_a_parts_colour(generator, tmp_path):

@@ -19,7 +19,7 @@ from rgbd_data.synth.assets.library import build_library
 from rgbd_data.synth.assets.lights import random_lights
 from rgbd_data.synth.render import choice, colour
 from rgbd_data.synth.render.cpu import CpuRenderer
-from rgbd_data.synth.scene import BODY, Backdrop, Scene
+from rgbd_data.synth.scene import BODY, Backdrop, Body, Material, Scene
 
 CAMERA = Camera.from_field_of_view(90, 64, 64)
 FACING = np.array((0.0, 0.0, -1.0))
@@ -32,8 +32,8 @@ def draw(*quads, texture=None, backdrop=None, **lights):
     faces, white = np.array([(0, 2, 1), (0, 3, 2)], np.int32), np.full((4, 3), 255, np.uint8)
     mesh = Mesh(corners, np.tile(FACING, (4, 1)), white, corners[:, :2] + 0.5, faces, 0, False)
     library = build_library([[mesh]], [white[None, :1] if texture is None else texture])
-    material = (np.eye(3), 0, 0, 0, 1, 0, 0)
-    bodies = np.array([(0, R, (side,) * 3, at, True, material) for at, side, R in quads], BODY)
+    material = Material(np.eye(3), texture=0, repeats=0, shift=0, shininess=1, specular=0, metal=0)
+    bodies = np.array([Body(0, R, (side,) * 3, at, True, material) for at, side, R in quads], BODY)
     record = random_lights(Random(0), FACING)
     even = {
         "key_colour": 0,
@@ -43,8 +43,7 @@ def draw(*quads, texture=None, backdrop=None, **lights):
         "spotlight": 0,
         "ao_strength": 0,
     }
-    for name, value in (even | lights).items():
-        record[name] = value
+    record = record._replace(**even | lights)
     scene = Scene(bodies, len(bodies), 0, record, np.array((0, 0, 100.0)), backdrop)
     return CpuRenderer(library, CAMERA).render(scene)
 
