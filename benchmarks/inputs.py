@@ -1,4 +1,4 @@
-"""Made-up CAD files and camera frames, which nothing in the generator was tuned to."""
+"""Made-up CAD files, camera frames and depth weights, which nothing in the product was tuned to."""
 
 from pathlib import Path
 
@@ -51,4 +51,35 @@ def write_frames(folder: Path, count: int, size: tuple[int, int] = (4000, 3000))
         for number in range(first, count, _DISTINCT_FRAMES):
             (folder / "rgb" / f"{number:05d}.jpg").write_bytes(jpeg + b"%d" % number)
             (folder / "depth" / f"{number:05d}.png").write_bytes(png)
+    return folder
+
+
+def save_random_dpt_hybrid(folder: Path) -> Path:
+    """DPT-hybrid at full size with random weights, which cost the same time as trained ones."""
+    import torch
+    import transformers
+
+    backbone = transformers.BitConfig(
+        depths=[3, 4, 9],
+        layer_type="bottleneck",
+        global_padding="same",
+        embedding_dynamic_padding=True,
+        out_features=["stage1", "stage2", "stage3"],
+    )
+    config = transformers.DPTConfig(
+        is_hybrid=True,
+        backbone_config=backbone,
+        reassemble_factors=[1, 1, 1, 0.5],
+        neck_hidden_sizes=[256, 512, 768, 768],
+    )
+    torch.manual_seed(0)
+    network = transformers.DPTForDepthEstimation(config)
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.Conv2d):  # the stock scale shrinks the output to nothing
+            torch.nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+            if layer.out_channels == 1:  # or the last ReLU might zero it all
+                layer.weight.data.abs_()
+    print(f"DPT-hybrid with random weights: {network.num_parameters():,} parameters")
+    network.save_pretrained(folder)
+    transformers.DPTImageProcessor(size={"height": 384, "width": 384}, resample=2).save_pretrained(folder)
     return folder

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rgbd_data.cli.detector import threshold_option
-from rgbd_data.cli.imports import PATH, device_option
+from rgbd_data.cli.options import PATH, device_option, threshold_option
 from rgbd_data.report import GALLERY_SIZE, MAX_GALLERY_SIZE
 
 if TYPE_CHECKING:

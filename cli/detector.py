@@ -10,7 +10,8 @@ from typing import Any
 
 import click
 
-from rgbd_data.cli.imports import MODEL_HELP, PATH, device_option
+from rgbd_data.cli.options import MODEL_HELP, PATH, device_option, threshold_option
+from rgbd_data.cli.topics import TopicCommand
 from rgbd_data.detector import settings
 from rgbd_data.detector.settings import Input, Streams, Training
 
@@ -22,25 +23,36 @@ input_option = click.option(
     type=click.Choice(["rgbd", "rgb"]),
     default="rgbd",
     show_default=True,
-    help="rgb leaves depth unread.",
+    help="rgb: ignore the depth.",
 )
 size_option = click.option(
     "--size", type=click.IntRange(32, 8192), metavar="S", help="Scale each picture's longer side to S pixels."
 )
-threshold_option = click.option(
-    "--threshold",
-    type=click.FloatRange(0, 1),
-    metavar="T",
-    help="Lowest score kept.  [default: the checkpoint's]",
-)
 camera_option = click.option("--camera", type=PATH, metavar="FILE", help="BOP, Open3D or ROS intrinsics.")
 
 
-@click.command("train-detector")
+_TOPICS = {
+    "Data and model": ("data", "out", "model", "input", "size", "init", "pretrained"),
+    "Length (the first limit that is reached ends the run)": ("minutes", "epochs", "steps", "schedule"),
+    "Optimisation": ("batch", "crop", "learning-rate", "augment", "mirror", "seed", "device"),
+    "The paper's ablations": ("operator", "rbf", "gamma", "kernel-size", "fusion"),
+}
+
+
+@click.command("train-detector", cls=TopicCommand, topics=_TOPICS)
 @click.option(
-    "--data", type=PATH, multiple=True, metavar="DIR", help="Repeatable.  [default: data/synth, data/outdoor]"
+    "--data",
+    type=PATH,
+    multiple=True,
+    metavar="DIR",
+    help="A dataset; repeatable.  [default: data/synth, data/outdoor]",
 )
-@click.option("--out", type=PATH, metavar="DIR", help="[default: runs/detector, then runs/detector-2, ...]")
+@click.option(
+    "--out",
+    type=PATH,
+    metavar="DIR",
+    help="The run's folder.  [default: runs/detector, then runs/detector-2, ...]",
+)
 @click.option(
     "--model", metavar="paper|TIMM_NAME", help="The paper's model, or a backbone for the default one."
 )
@@ -52,11 +64,13 @@ camera_option = click.option("--camera", type=PATH, metavar="FILE", help="BOP, O
 @click.option("--init", metavar="FILE", help="Fine-tune this checkpoint.")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, show_default=True, metavar="S")
 @device_option
-@click.option("--batch", type=COUNT, metavar="N", help="Crops in a step.")
+@click.option("--batch", type=COUNT, metavar="N", help="Batch size, in crops.")
 @click.option("--crop", type=click.IntRange(32, 8192), metavar="PIXELS", help="Side of the training crops.")
-@click.option("--learning-rate", type=AMOUNT, metavar="RATE", help="The peak rate.")
+@click.option("--learning-rate", type=AMOUNT, metavar="RATE", help="The peak learning rate.")
 @click.option(
-    "--schedule", type=click.Choice(list(settings.PAPER_SCHEDULES)), help="The paper's Adam and epochs."
+    "--schedule",
+    type=click.Choice(list(settings.PAPER_SCHEDULES)),
+    help="Use the paper's optimiser and epochs for this set.",
 )
 @click.option("--augment/--no-augment", default=True, help="Vary scale, colour and depth.  [default: on]")
 @click.option(
@@ -65,13 +79,22 @@ camera_option = click.option("--camera", type=PATH, metavar="FILE", help="BOP, O
 @click.option(
     "--pretrained/--no-pretrained", default=True, help="Download the backbone's weights.  [default: on]"
 )
-@click.option("--operator", type=click.Choice(settings.OPERATORS), help="Ablation: the streams' layer.")
-@click.option("--rbf", type=click.Choice(settings.RBFS), help="Ablation: the depth weighting.")
-@click.option("--gamma", type=AMOUNT, metavar="G", help=f"Ablation: its decay.  [default: {Streams.gamma}]")
 @click.option(
-    "--kernel-size", type=COUNT, metavar="F", help=f"Ablation: the window.  [default: {Streams.kernel_size}]"
+    "--operator", type=click.Choice(settings.OPERATORS), help="The layer of the colour and depth streams."
 )
-@click.option("--fusion", type=click.Choice(settings.FUSIONS), help="Ablation: how the streams join.")
+@click.option(
+    "--rbf", type=click.Choice(settings.RBFS), help="The radial basis function that weights by depth."
+)
+@click.option(
+    "--gamma", type=AMOUNT, metavar="G", help=f"How fast that weight decays.  [default: {Streams.gamma}]"
+)
+@click.option(
+    "--kernel-size",
+    type=COUNT,
+    metavar="F",
+    help=f"The streams' kernel size.  [default: {Streams.kernel_size}]",
+)
+@click.option("--fusion", type=click.Choice(settings.FUSIONS), help="How the two streams are fused.")
 def train_command(data: tuple[Path, ...], out: Path | None, **options: Any) -> None:
     """Train a detector, and write best.safetensors.
 
@@ -101,9 +124,11 @@ def train_command(data: tuple[Path, ...], out: Path | None, **options: Any) -> N
 
 @click.command("evaluate")
 @click.option("--weights", type=PATH, metavar="FILE", help="A checkpoint.")
-@click.option("--detections", type=PATH, metavar="FILE", help="Or any detector's COCO results.")
+@click.option(
+    "--detections", type=PATH, metavar="FILE", help="Any detector's COCO results, in place of --weights."
+)
 @click.option("--data", type=PATH, metavar="DIR", default=settings.DEFAULT_DATA[0], show_default=True)
-@click.option("--split", metavar="NAME", help="[default: test, else val]")
+@click.option("--split", metavar="NAME", help="The split to score.  [default: test, else val]")
 @input_option
 @size_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with scores from 0 to 1.")
@@ -154,7 +179,12 @@ def evaluate_command(
 @click.option("--weights", type=PATH, metavar="FILE", required=True, help="A checkpoint.")
 @camera_option
 @click.option(
-    "--depth-scale", type=AMOUNT, default=1.0, show_default=True, metavar="S", help="Millimetres in one unit."
+    "--depth-scale",
+    type=AMOUNT,
+    default=1.0,
+    show_default=True,
+    metavar="S",
+    help="Millimetres in one unit of depth.",
 )
 @click.option("--depth-kind", type=click.Choice(["metric", "relative"]), default="metric", show_default=True)
 @click.option("--depth", "depth_model", metavar="MODEL", help=f"Estimate missing depth with {MODEL_HELP}")

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from rgbd_data.cli.detector import onnx_command
-from rgbd_data.cli.imports import PATH, beside, classes_option, counts
+from rgbd_data.cli.imports import counts
+from rgbd_data.cli.options import PATH, beside, classes_option
 from rgbd_data.formats import EXPORTS
 
 

@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-import csv
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from rgbd_data.cli.options import (
+    MODEL_HELP,
+    PATH,
+    beside,
+    classes_option,
+    device_option,
+    ray_option,
+)
 from rgbd_data.formats import FORMATS
 
 if TYPE_CHECKING:
     from rgbd_data.importing.importer import Imported
 
-PATH = click.Path(path_type=Path)
-MODEL_HELP = "dpt-hybrid, depth-anything-v2, a Hugging Face id or a local folder."
-device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
-ray_option = click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")
 _FORMAT_LIST = "\b\nFormats:\n" + "\n".join(f"  {name:11}{what}" for name, what in FORMATS.items())
-
-
-def _class_names(
-    context: click.Context, option: click.Parameter, values: tuple[str, ...]
-) -> list[str] | None:
-    rows = csv.reader((line for value in values for line in value.splitlines()), skipinitialspace=True)
-    names = [name.strip() for row in rows for name in row if name.strip()]
-    if values and not names:
-        raise click.BadParameter("name at least one class")
-    return names or None
 
 
 def _shares(context: click.Context, option: click.Parameter, value: str) -> dict[str, float]:
@@ -38,21 +31,6 @@ def _shares(context: click.Context, option: click.Parameter, value: str) -> dict
     if len(dict(pairs)) < len(pairs):
         raise click.BadParameter("name each split once")
     return dict(pairs)
-
-
-classes_option = click.option(
-    "--classes",
-    multiple=True,
-    callback=_class_names,
-    metavar="A,B",
-    help='Keep only these classes, in this order. Put a name with a comma in "quotes".',
-)
-
-
-def beside(dataset: Path, ending: str) -> Path:
-    """`data/synth-yolo` for `data/synth`."""
-    named = dataset if dataset.name not in ("", "..") else dataset.resolve()
-    return named.parent / f"{named.name}-{ending}"
 
 
 @click.command("import", epilog=_FORMAT_LIST)
@@ -124,14 +102,12 @@ def merge_command(datasets: tuple[Path, ...], out: Path, classes: list[str] | No
     metavar="NAME=SHARE,...",
     help="The new splits, and the ratio of their sizes.",
 )
-@click.option(
-    "--only", metavar="SPLIT", help="Deal this split's pictures, and leave the others where they are."
-)
+@click.option("--only", metavar="SPLIT", help="Divide only this split, and leave the others as they are.")
 @click.option("--in-order", is_flag=True, help="Give each split one unbroken run, as frames of a video need.")
-@click.option("--seed", type=int, default=0, show_default=True, metavar="S", help="Of the shuffle.")
+@click.option("--seed", type=int, default=0, show_default=True, metavar="S", help="Seed of the shuffle.")
 @classes_option
 def split_command(dataset: Path, out: Path | None, **options: Any) -> None:
-    """Copy a dataset, with its pictures dealt into new splits.
+    """Copy a dataset, with its pictures divided into new splits.
 
     Each class is spread over the splits, and copies of one picture stay together.
 

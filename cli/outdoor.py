@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rgbd_data.cli.imports import MODEL_HELP, PATH, counts, device_option, print_skipped, ray_option
+from rgbd_data.cli.imports import counts, print_skipped
+from rgbd_data.cli.options import MODEL_HELP, PATH, device_option, ray_option
 from rgbd_data.outdoor import DETECTOR, MIN_SCORE, PAPER_SIZE
 
 if TYPE_CHECKING:

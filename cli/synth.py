@@ -5,12 +5,17 @@ from typing import Any
 
 import click
 
-from rgbd_data.cli.imports import PATH, ray_option
+from rgbd_data.cli.options import PATH, ray_option
+from rgbd_data.cli.topics import TopicCommand
 from rgbd_data.errors import InputError
 from rgbd_data.synth.settings import CHOICES, Settings, parse_option
 
 _CAD = click.option(
-    "--cad", type=PATH, required=True, metavar="DIR", help="CAD files: a folder for each class, or a file."
+    "--cad",
+    type=PATH,
+    required=True,
+    metavar="DIR",
+    help="A folder of CAD files, or one file. Each sub-folder is a class.",
 )
 
 
@@ -31,10 +36,30 @@ def _setting(name: str, metavar: str, help: str, default: str | None = None) -> 
 
 
 _UNITS = _setting("units", "UNIT", "Unit of the files that declare none: mm, cm, m, inch.", "guessed")
-_BACKGROUNDS = _setting("backgrounds", "DIR", "RGB-D frames or plain photos.", "procedural scenes")
+_BACKGROUNDS = _setting(
+    "backgrounds", "DIR", "RGB-D frames or plain photos that show none of the parts.", "procedural scenes"
+)
 
 
-@click.command()
+_TOPICS = {
+    "Input and output": ("cad", "units", "n", "out", "seed", "recipe", "config"),
+    "Camera": ("camera", "size", "distance", "elevation"),
+    "Scene": ("backgrounds", "background-depth", "objects", "placement", "compositor"),
+    "Poses (angles in degrees; a range may be one number)": (
+        "azimuth",
+        "x",
+        "y",
+        "z",
+        "roll",
+        "pitch",
+        "yaw",
+    ),
+    "Depth": ("depth", "sensor"),
+    "Hardware": ("renderer", "device", "workers", "ray"),
+}
+
+
+@click.command(cls=TopicCommand, topics=_TOPICS)
 @_CAD
 @click.option(
     "--n",
@@ -45,7 +70,7 @@ _BACKGROUNDS = _setting("backgrounds", "DIR", "RGB-D frames or plain photos.", "
     help="Samples in the set.",
 )
 @click.option(
-    "--out", type=PATH, default="data/synth", show_default=True, metavar="DIR", help="Where the set goes."
+    "--out", type=PATH, default="data/synth", show_default=True, metavar="DIR", help="The dataset to write."
 )
 @_setting("seed", "S", "The same seed gives the same bytes.")
 @_UNITS
@@ -54,27 +79,45 @@ _BACKGROUNDS = _setting("backgrounds", "DIR", "RGB-D frames or plain photos.", "
 @_BACKGROUNDS
 @_setting("background-depth", "MODEL", "Depth model for plain photos.", "that of --depth, or dpt-hybrid")
 @_setting("objects", "MIN:MAX", "Labelled parts in a picture.")
-@_setting("distance", "MIN:MAX", "Depth of the parts, in mm.", "whatever shows each class well")
-@_setting("azimuth", "MIN:MAX", "A part's turn about its up axis, in degrees.")
-@_setting("elevation", "MIN:MAX", "The camera's angle above the support.", "25:85, or that of the frames")
+@_setting(
+    "distance",
+    "MIN:MAX",
+    "How far the parts are from the camera, in mm.",
+    "chosen for each class from its size",
+)
+@_setting("azimuth", "MIN:MAX", "A part's rotation about its up axis.")
+@_setting(
+    "elevation", "MIN:MAX", "The camera's angle above the table, in degrees.", "25:85, or that of the frames"
+)
 @_setting("x", "MIN:MAX", "A part's place across the picture, from 0 to 1.")
 @_setting("y", "MIN:MAX", "A part's place down the picture, from 0 to 1.")
 @_setting("z", "MIN:MAX", "A floating part's gap to the background, in part sizes.")
-@_setting("roll", "MIN:MAX", "Turn about the line of sight; only floating parts keep it.")
-@_setting("pitch", "MIN:MAX", "Turn about the camera's x axis; likewise.")
-@_setting("yaw", "MIN:MAX", "Turn about the camera's y axis; likewise.")
+@_setting("roll", "MIN:MAX", "Rotation about the line of sight. Only floating parts keep it.")
+@_setting("pitch", "MIN:MAX", "Rotation about the camera's x axis. Only floating parts keep it.")
+@_setting("yaw", "MIN:MAX", "Rotation about the camera's y axis. Only floating parts keep it.")
 @_setting(
-    "placement", "", "ST-GAN then settling; settling alone; piled in a bin; or floating, turned any way."
+    "placement",
+    "",
+    "stgan: a network chooses where each part rests. surface: a random spot on a level surface. "
+    "heap: piled in a bin. random: floating, turned any way.",
 )
 @_setting("compositor", "FILE", "ST-GAN weights from train-compositor.", "the shipped ones")
 @_setting(
-    "depth", "render|MODEL", "The z-buffer; or dpt-hybrid, depth-anything-v2, a Hugging Face id or a folder."
+    "depth",
+    "render|MODEL",
+    "render: exact depth in mm. Or estimate it from each picture, with dpt-hybrid, depth-anything-v2, "
+    "a Hugging Face id or a folder.",
 )
-@_setting("sensor", "", "Depth noise to store.")
-@_setting("renderer", "", "pyrender is the slower reference.")
-@_setting("recipe", "", "paper is ST-GAN with DPT-hybrid depth.", "default")
+@_setting(
+    "sensor", "", "Store depth with this camera's noise. train-detector adds its own, so it needs none."
+)
+@_setting("renderer", "", "native needs no OpenGL. pyrender is a slower reference, for tests.")
+@_setting("recipe", "", "paper: the paper's settings, which are ST-GAN and DPT-hybrid depth.", "default")
 @click.option(
-    "--config", type=PATH, metavar="FILE", help="The settings above, from --seed on, as TOML, YAML or JSON."
+    "--config",
+    type=PATH,
+    metavar="FILE",
+    help="Read settings from TOML, YAML or JSON. Options win over the file.",
 )
 @click.option(
     "--device",
@@ -84,7 +127,10 @@ _BACKGROUNDS = _setting("backgrounds", "DIR", "RGB-D frames or plain photos.", "
     help="auto, cpu, cuda for all GPUs, or cuda:N.",
 )
 @click.option(
-    "--workers", type=click.IntRange(min=1), metavar="N", help="Processes.  [default: up to one a core]"
+    "--workers",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Worker processes.  [default: up to one a core]",
 )
 @ray_option
 def synth(**options: Any) -> None:
@@ -119,15 +165,20 @@ def synth(**options: Any) -> None:
 @_BACKGROUNDS
 @_UNITS
 @click.option("--out", type=PATH, default="compositor.safetensors", show_default=True, metavar="FILE")
-@click.option("--stages", type=int, metavar="N", help="Warps in the chain.  [default: 2]")
 @click.option(
-    "--steps", type=click.IntRange(min=0), metavar="N", help="Regression steps a stage.  [default: 5000]"
+    "--stages", type=int, metavar="N", help="Warp networks, applied one after another.  [default: 2]"
+)
+@click.option(
+    "--steps",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Pretraining steps for each stage.  [default: 5000]",
 )
 @click.option(
     "--adversarial-steps",
     type=click.IntRange(min=0),
     metavar="N",
-    help="WGAN-GP steps a stage.  [default: 1500]",
+    help="WGAN-GP steps for each stage.  [default: 1500]",
 )
 @click.option(
     "--test-scenes",

@@ -78,7 +78,7 @@ class Detector:
     def tensors(
         self, rgb: np.ndarray, z: np.ndarray | None, kind: DepthKind | None, focal_px: float | None
     ) -> list[Tensor]:
-        """The arguments of `Predictor.frames`. The network gets only depth of a kind that it knows."""
+        """The arguments of `Predictor.inputs`. The network gets only depth of a kind that it knows."""
         if z is None or self.config.depth == "none":
             z = np.zeros(rgb.shape[:2], np.float32)
         focal_px = focal_px or self.config.focal_ratio * max(z.shape)
@@ -106,7 +106,7 @@ def checked_depth(
 
 
 def camera_for(camera: Camera, rgb: np.ndarray) -> Camera:
-    """A frame of another size but the same shape is the same view, scaled."""
+    """The camera scaled to this frame's size. Another aspect ratio is refused."""
     height, width = rgb.shape[:2]
     if abs(camera.height * width / camera.width - height) > 1:
         raise InputError(

@@ -36,7 +36,7 @@ def train_detector(
         start = Checkpoint.load(Path(options.init)) if options.init else None
         plan = make_plan(options, training_data, start.config if start else None, processes.size)
         settings = asdict(plan) | {
-            "fingerprints": [source.fingerprint for source in training_data.sets],
+            "fingerprints": [dataset.fingerprint for dataset in training_data.sets],
             "init": options.init and file_hash(Path(options.init)),
         }
         if processes.broadcast(settings) != settings:
@@ -56,7 +56,7 @@ def train_detector(
 
 
 def _follow(plan: Plan, training_data: TrainingData, processes: ProcessGroup) -> Run:
-    """Take the leader's state, and then each step that it calls for, until it sends the result."""
+    """The loop of every rank but 0: take its state, then each step that it calls for, then the result."""
     learner = Learner(build_network(plan.config), plan, processes)
     learner.restore(processes.broadcast({}))
     with training_threads(plan, loader_for(plan, training_data, processes), learner.steps) as (batches, pool):

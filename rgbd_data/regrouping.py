@@ -1,4 +1,4 @@
-"""New datasets from old ones: several merged into one, or one dealt into other splits."""
+"""New datasets from old ones: several merged into one, or one divided into other splits."""
 
 import dataclasses
 import hashlib

@@ -1,4 +1,4 @@
-"""Choosing the device to render on. CUDA is used only if it draws a trial scene as the CPU does."""
+"""Choosing the device to render on."""
 
 import ctypes.util
 import importlib.util

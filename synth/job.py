@@ -67,12 +67,12 @@ class Job:
         ] or [self]
 
     def files(self) -> list[Path]:
-        """What a worker reads."""
+        """The files that a worker reads."""
         models = [self.compositor, self.depth_model]
         return [*filter(None, models), *(picture.path for picture in self.backgrounds)]
 
     def recipe(self) -> dict[str, Any]:
-        """What decides the set's bytes. Inputs count by their content, wherever they lie."""
+        """Everything that determines the set's bytes. Input files are named by their hashes."""
         backgrounds = "".join(picture.digest for picture in self.backgrounds)
         settings = dataclasses.asdict(self.settings) | {
             "size": (self.camera.width, self.camera.height),
@@ -122,7 +122,7 @@ def prepare_job(
 
 
 def _devices(wanted: str, settings: Settings, cluster: Cluster | None) -> tuple[str, str]:
-    """Those of the renderer and of the depth model."""
+    """The renderer's device and the depth model's."""
     choose = partial(choose_device, wanted, settings.renderer)
     if cluster and cluster.device(wanted) == "cpu":
         return choose_device("cpu", settings.renderer), "cpu"

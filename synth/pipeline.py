@@ -47,7 +47,7 @@ class GeneratedSample:
 
 
 def split_of(index: int) -> tuple[str, int]:
-    """A sample's split, and its place there."""
+    """A sample's split, and its index within that split."""
     earlier, place = divmod(index, _VAL_EVERY)
     return ("val", earlier) if place == _VAL_EVERY - 1 else ("train", index - earlier)
 
@@ -60,7 +60,7 @@ def block_size(job: Job) -> int:
 
 
 def background_sources(job: Job, library: Library) -> dict[str, Backgrounds]:
-    """`val` gets the last tenth of the pictures: neighbours by name often show the same place."""
+    """Each split's backgrounds. `val` gets the last tenth by name, as neighbours often show one place."""
     settings = job.settings
     procedural = ProceduralBackgrounds(library, job.camera, settings.elevation, settings.placement == "heap")
     cut = max(len(job.backgrounds) * (_VAL_EVERY - 1) // _VAL_EVERY, 1)

@@ -14,7 +14,7 @@ from click.shell_completion import ShellComplete
 from rgbd_data.cli.main import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -83,6 +83,13 @@ def test_the_manual_names_every_option():
     named = set(re.findall(r"--[\w-]+", "".join(page.read_text("utf-8") for page in PAGES)))
     options = ([*one.opts, *one.secondary_opts] for _, command in commands() for one in command.params)
     assert [names for names in options if names[0].startswith("--") and named.isdisjoint(names)] == []
+
+
+@pytest.mark.parametrize("name", ["synth", "train-detector"])
+def test_a_long_help_lists_every_option_under_a_topic(cli, name):
+    by_topic, other = cli(name, "--help").stdout.split("Other:")
+    assert re.findall(r"--[\w-]+", other) == ["--help"]
+    assert all(f"\n  {option.opts[0]}" in by_topic for option in main.commands[name].params)
 
 
 def test_the_shell_completes_commands_and_choices():

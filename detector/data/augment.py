@@ -69,7 +69,7 @@ def random_sensor_noise(
 def vary_depth(
     z: np.ndarray, metric: bool, settings: Augmentation, rng: np.random.Generator
 ) -> tuple[np.ndarray, bool]:
-    """float32 depth with patches lost, a slightly wrong scale, or as smooth and unscaled as an estimate."""
+    """Random dropout and scale jitter, or a change to smooth relative depth. Also says if it stays metric."""
     if metric and rng.random() < settings.relative_depth_rate and z.any():
         inverse_depth = 1 / np.where(z > 0, z, z.max())
         # A crop spans only a part of its picture's range.

@@ -1,4 +1,4 @@
-"""Colour, depth and ownership of one crop, and pasting onto all three."""
+"""The colour, depth and instance ids of one crop, and pasting onto all three."""
 
 import math
 from typing import NamedTuple
@@ -7,8 +7,8 @@ import cv2
 import numba
 import numpy as np
 
-BACKGROUND = 0  # the instance_id of every pixel that shows no labelled part
-# A patch pasted as one of these becomes clutter, and covers no part. A print also leaves depth as it is.
+BACKGROUND = 0  # the instance id of every pixel that shows no labelled part
+# A patch pasted as one of these becomes background, and covers no part. A decal also leaves depth as it is.
 BEHIND, DECAL = -1, -2
 
 
@@ -108,7 +108,7 @@ def _bilinear(plane: np.ndarray, i: np.uint32, j: np.uint32, down: np.float32, a
 
 @numba.njit(cache=True, nogil=True)
 def visible_boxes(instance_id: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The box and the number of pixels of each instance_id from 1 to `count`."""
+    """The box and the area of each instance, from 1 to `count`."""
     boxes, areas = np.zeros((count, 4), np.float32), np.zeros(count)
     boxes[:, :2] = max(instance_id.shape)
     for y in range(instance_id.shape[0]):

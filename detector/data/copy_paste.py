@@ -138,7 +138,7 @@ class CopyPaste:
         cv2.copyTo(cv2.transform(new, tint), (instance_id == BACKGROUND).view(np.uint8), rgb)
 
     def _with_part_detail(self, light: np.ndarray, size_px: float) -> tuple[np.ndarray, np.ndarray]:
-        """A distractor's light and colour matrix, made so that only its shape tells it from a part.
+        """A distractor's shading and colour matrix, with a part's colour and fine detail.
 
         Otherwise a network learns a scan's grain, which the real part does not have.
         """

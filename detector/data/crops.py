@@ -46,7 +46,7 @@ class Crop(NamedTuple):
 class TrainingImage:
     """A sample, read once for all the crops that are cut from it."""
 
-    def __init__(self, source: TrainingSet, sample: Sample, cropping: CropSettings) -> None:
+    def __init__(self, dataset: TrainingSet, sample: Sample, cropping: CropSettings) -> None:
         self.sample, self.cropping = sample, cropping
         config, self.augmentation = cropping.config, cropping.augmentation
         self.rgb, self.depth = read_pair(sample, config.depth != "none")
@@ -56,7 +56,7 @@ class TrainingImage:
             sample.camera.fx if sample.camera else config.focal_ratio * max(sample.width, sample.height)
         )
         self.scale = config.size / max(sample.width, sample.height)
-        labelled = sample.labelled_classes(source.classes, config.classes)
+        labelled = sample.labelled_classes(dataset.classes, config.classes)
         self.labelled = np.array([name in labelled for name in config.classes])
         self.objects = [instance for instance in sample.instances if instance.label in labelled]
 
@@ -116,7 +116,7 @@ class TrainingImage:
 
     @cached_property
     def _instance_id(self) -> np.ndarray:
-        """Only the sensor's noise needs it."""
+        """The instance map where the sensor model needs one, else all background."""
         if self.augmentation and self.sample.exact_depth and has_masks(self.sample):
             return instance_map(self.sample)
         return np.zeros(self.rgb.shape[:2], np.int16)

@@ -1,4 +1,4 @@
-"""Things cut from a generated picture to be pasted on others: its parts, and swatches of its background."""
+"""Cut-outs of a generated picture's parts, and swatches of its background, for copy-paste."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Cutout:
 
     @cached_property
     def grain(self) -> np.ndarray:
-        """float32: its fine detail, as a factor on smooth shading; 1 outside it."""
+        """Its high-frequency detail, as a float32 factor on smooth shading; 1 outside the mask."""
         grey = cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY) + np.float32(8)
         inside = cv2.erode(self.mask, np.ones((3, 3), np.uint8)) * np.float32(1 / 255)
         total, weight = (cv2.blur(plane, (13, 13)) for plane in (grey * inside, inside))
@@ -91,7 +91,7 @@ def cut_out(instances: Sequence[Instance], picture: Canvas, focal_px: float) -> 
 
 
 def cut_swatches(picture: Canvas, rng: np.random.Generator) -> list[np.ndarray]:
-    """The busiest of some squares that show no part. Shrinking them makes their detail fine and sharp."""
+    """The highest-contrast squares among a few random ones that show no part."""
     (height, width), swatches = picture.instance_id.shape, []
     for size, across, down in rng.random((_SWATCH_TRIES, 3)).tolist():
         side = max(int(min(height, width) * (0.15 + 0.45 * size)), 1)

@@ -1,4 +1,4 @@
-"""Made-up things of no class, to paste on training crops: blocks, cups, balls, rings and lumps of them."""
+"""Distractor sprites to paste on crops: ray-marched blocks, cups, balls, rings and unions of them."""
 
 from functools import cache
 from typing import NamedTuple
@@ -74,7 +74,7 @@ def _trace(pieces: np.ndarray, blend: float, side: int) -> tuple[np.ndarray, np.
 
 @numba.njit(cache=True, nogil=True, fastmath=True, inline="always")
 def _distance(piece: np.void, x: float, y: float, z: float) -> float:
-    """To the piece's surface, or less."""
+    """A lower bound on the signed distance to one primitive."""
     axes, centre, half = piece["axes"], piece["centre"], piece["half"]
     x, y, z = x - centre[0], y - centre[1], z - centre[2]
     a = axes[0, 0] * x + axes[0, 1] * y + axes[0, 2] * z

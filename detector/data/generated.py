@@ -25,8 +25,8 @@ def read_images(
     """Generated pictures share a paste pool if they have one dataset, kind of depth and list of classes."""
     pools: dict[object, PastePool] = defaultdict(PastePool)
     images: list[TrainingImage] = []
-    for source, sample in entries:
-        labelled = frozenset(sample.labelled_classes(source.classes))
+    for dataset, sample in entries:
+        labelled = frozenset(sample.labelled_classes(dataset.classes))
         if (
             cropping.augmentation
             and cropping.config.model != PAPER
@@ -35,10 +35,12 @@ def read_images(
             and labelled.issuperset(instance.label for instance in sample.instances)
         ):
             images.append(
-                GeneratedImage(source, sample, cropping, pools[source.root, sample.depth_kind, labelled], rng)
+                GeneratedImage(
+                    dataset, sample, cropping, pools[dataset.root, sample.depth_kind, labelled], rng
+                )
             )
         else:
-            images.append(TrainingImage(source, sample, cropping))
+            images.append(TrainingImage(dataset, sample, cropping))
     return images
 
 
@@ -49,13 +51,13 @@ class GeneratedImage(TrainingImage):
 
     def __init__(
         self,
-        source: TrainingSet,
+        dataset: TrainingSet,
         sample: Sample,
         cropping: CropSettings,
         pool: PastePool,
         rng: np.random.Generator,
     ) -> None:
-        super().__init__(source, sample, cropping)
+        super().__init__(dataset, sample, cropping)
         instance_id = instance_map(sample)
         self.whole = Canvas(self.rgb, np.zeros_like(instance_id, np.float32), instance_id)
         if self.depth is not None:

@@ -56,7 +56,7 @@ class Loader(Dataset[Group | InputError]):
     def batches(
         self, first_step: int, workers: int, for_gpu: bool = False
     ) -> Generator[tuple[Shard, ...], None, None]:
-        """Threads keep up with a CPU. A GPU needs processes, as threads would wait for the interpreter."""
+        """Batches from `first_step` on, made by threads or, as threads cannot feed a GPU, by processes."""
         first_group, skipped = divmod(first_step, self.crops_per_image)
         yield from self._group(first_group)[skipped:]  # builds the caches that all workers then share
         groups = itertools.count(first_group + 1)
@@ -94,7 +94,7 @@ class Loader(Dataset[Group | InputError]):
             return error
 
     def _room_for(self, workers: int) -> int:
-        """How many of them can be processes, which hand their batches over in Linux's shared memory."""
+        """How many workers' batches fit in Linux's shared memory. With 0, threads are used."""
         if not _SHARED_MEMORY.is_dir():
             return 0
         each = 2 * self.crops_per_image * self.batch * self.cropping.side**2 * _PIXEL_BYTES

@@ -67,7 +67,7 @@ def _hold_out(samples: list[Sample], root: Path) -> tuple[list[Sample], list[Sam
 
 
 def _spread(samples: list[Sample], count: int) -> list[Sample]:
-    """A fixed random choice, with a box in it. Every n-th would fall in step with classes that take turns."""
+    """A fixed random subset with at least one box. Every n-th sample could all be of one class."""
     if len(samples) <= count:
         return samples
     shuffled = [samples[index] for index in np.random.default_rng(0).permutation(len(samples))]
@@ -80,15 +80,15 @@ class TrainingData:
 
     def __init__(self, roots: Sequence[Path]) -> None:
         self.sets = [read_training_set(root) for root in {root.resolve(): root for root in roots}.values()]
-        self.classes = tuple(dict.fromkeys(name for source in self.sets for name in source.classes))
+        self.classes = tuple(dict.fromkeys(name for dataset in self.sets for name in dataset.classes))
         # A small set beside a large one is repeated, by the square root of their ratio.
-        largest = max(len(source.train) for source in self.sets)
+        largest = max(len(dataset.train) for dataset in self.sets)
         self.epoch = [
-            (source, sample)
-            for source in self.sets
-            for sample in source.train * round(math.sqrt(largest / len(source.train)))
+            (dataset, sample)
+            for dataset in self.sets
+            for sample in dataset.train * round(math.sqrt(largest / len(dataset.train)))
         ]
-        self._box_shares = [_box_shares(source.train) for source in self.sets]
+        self._box_shares = [_box_shares(dataset.train) for dataset in self.sets]
 
     @property
     def generated(self) -> bool:

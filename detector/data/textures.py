@@ -1,4 +1,4 @@
-"""Busy patterns of lines, blocks and lettering, which are sharper than any enlarged background."""
+"""Drawn textures of lines, blocks and lettering, which are sharper than any enlarged background."""
 
 from functools import cache
 
@@ -15,7 +15,7 @@ def textures() -> list[np.ndarray]:
 
 
 def _sheet(rng: np.random.Generator) -> np.ndarray:
-    """Large marks first, then ever smaller ones, as objects of all sizes hide each other in a photo."""
+    """A dead-leaves picture: large marks first, then ever smaller ones on top."""
     inks = (rng.uniform(-60, 280, (12, 1)) + rng.normal(0, 80, (12, 3)) * rng.random((12, 1))).clip(0, 255)
     sheet = np.full((SHEET_PX, SHEET_PX, 3), inks[0], np.uint8)
     count, kinds = rng.integers(150, 900), rng.dirichlet((1, 2, 1, 1))

@@ -66,5 +66,5 @@ class Predictor(nn.Module):
 
 
 def _nearest(old: int, new: int, device: torch.device) -> Tensor:
-    """The old pixel under each new pixel's centre. Blending would invent surfaces at edges and holes."""
+    """Nearest-neighbour indices. Interpolating depth would invent surfaces at edges and holes."""
     return (2 * torch.arange(new, device=device) + 1) * old // (2 * new)

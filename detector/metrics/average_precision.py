@@ -38,7 +38,7 @@ class ClassScore:
 
 @dataclass
 class Scores:
-    """Each class that has a box to find. All figures run from 0 to 1."""
+    """The scores of each class that has a box. All APs run from 0 to 1."""
 
     pictures: int
     per_class: dict[str, ClassScore]
@@ -58,7 +58,7 @@ class Scores:
         return self.table()
 
     def table(self) -> str:
-        """For people, in percent."""
+        """The scores as a text table, in percent."""
         rows: list[tuple[Any, ...]] = [
             (name, s.boxes, *(getattr(s, m) for m in METRICS)) for name, s in self.per_class.items()
         ]

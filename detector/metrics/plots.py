@@ -40,5 +40,5 @@ def plot_precision_recall(scores: Scores, path: Path) -> None:
 
 
 def _plain(text: str) -> str:
-    """Matplotlib reads what stands between dollars as a formula."""
+    """Escape dollars, between which Matplotlib would read a formula."""
     return text.replace("$", r"\$")

@@ -1,4 +1,4 @@
-"""A timm model as a source of features at strides 8, 16 and 32, with the fused streams added on the way."""
+"""A timm backbone's features at strides 8, 16 and 32, with the fused streams added after its stem."""
 
 import logging
 from contextvars import ContextVar
@@ -118,7 +118,7 @@ def _last_nearest(reductions: list[int], stride: int) -> int:
 
 
 def _stem(body: Any) -> list[nn.Module]:
-    """The modules that run up to the feature map at stride 4, its maker last; none if it has none."""
+    """The modules that run up to and including the one that outputs stride 4; none if no module does."""
     reductions = body.feature_info.reduction()
     if 4 not in reductions:
         return []

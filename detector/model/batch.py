@@ -1,4 +1,4 @@
-"""The tensors that pass into a network, and the labels that its loss reads."""
+"""A batch: the network's inputs and the loss's targets."""
 
 from typing import NamedTuple
 

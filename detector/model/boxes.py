@@ -24,7 +24,7 @@ def iou(a: Tensor, b: Tensor) -> Tensor:
 
 
 def distance_iou(a: Tensor, b: Tensor) -> Tensor:
-    """IoU less the squared distance of the centres over the squared diagonal of the box around both."""
+    """DIoU: the IoU, less the centres' squared distance over the enclosing box's squared diagonal."""
     around = torch.maximum(a[..., 2:], b[..., 2:]) - torch.minimum(a[..., :2], b[..., :2])
     apart = centres_and_sizes(a)[0] - centres_and_sizes(b)[0]
     return iou(a, b) - apart.square().sum(-1) / (around.square().sum(-1) + _TINY)

@@ -57,7 +57,7 @@ def _local_means(total: Tensor, share: Tensor) -> list[Tensor]:
 
 
 def _slopes(log_z: Tensor, valid: Tensor) -> Tensor:
-    """Change a pixel along x and along y; 0 beside a hole."""
+    """Central differences along x and y, for one pixel; 0 beside a hole."""
     z, known = F.pad(log_z, [1] * 4), F.pad(valid, [1] * 4)
     along_x = (z[..., 1:-1, 2:] - z[..., 1:-1, :-2]) * known[..., 1:-1, 2:] * known[..., 1:-1, :-2]
     along_y = (z[..., 2:, 1:-1] - z[..., :-2, 1:-1]) * known[..., 2:, 1:-1] * known[..., :-2, 1:-1]

@@ -1,4 +1,4 @@
-"""Noise on a backbone's features while it trains, so that it leans less on the look of generated pictures."""
+"""DSU and channel dropout, which keep a backbone from overfitting to the look of generated pictures."""
 
 from typing import NamedTuple
 
@@ -28,6 +28,6 @@ def dsu(features: Tensor, rate: float, rng: Generator) -> Tensor:
 
 
 def channel_dropout(features: Tensor, rate: float, rng: Generator) -> Tensor:
-    """Dropout of whole channels. PyTorch's own draws on a generator that all threads share."""
+    """`dropout2d` with a generator of its own, as PyTorch's is shared by all threads."""
     kept = torch.rand(*features.shape[:2], 1, 1, generator=rng) >= rate
     return features * (kept / (1 - rate)).to(features)

@@ -52,7 +52,7 @@ def _assign(truth: Tensor, picture: Tensor, raw: Tensor) -> tuple[tuple[Tensor, 
 
 
 def _free_anchors(cells: Tensor, likeness: Tensor) -> list[int]:
-    """In Darknet two boxes fight over one slot, and neither is learnt. Here one takes the next best."""
+    """Each box's anchor. If two want the same one, the second takes its next best; Darknet learns neither."""
     taken: dict[tuple[float, ...], list[int]] = {}
     chosen = []
     for cell, ranking in zip(cells.tolist(), likeness.argsort(1, descending=True).tolist(), strict=True):

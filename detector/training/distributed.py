@@ -1,4 +1,4 @@
-"""The processes that `torchrun` starts. Each learns from its share of a batch, and all take the same step."""
+"""Data-parallel training under `torchrun`. Each process takes a share of every batch."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -17,20 +17,20 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ProcessGroup:
-    """The first process leads: it keeps the clock, validates and writes."""
+    """The processes of one run. Rank 0 keeps the clock, validates and writes."""
 
     rank: int = 0
     size: int = 1
 
     def broadcast(self, value: T) -> T:
-        """The leader's `value`."""
+        """Rank 0's `value`, on every rank."""
         message = [value]
         if self.size > 1:
             distributed.broadcast_object_list(message, device=torch.device("cpu"))
         return message[0]
 
     def all_reduce(self, tensors: Sequence[Tensor]) -> None:
-        """Replace each by its sum over the team, in one exchange."""
+        """Replace each tensor by its sum over all ranks, in one exchange."""
         if self.size > 1:
             flat = torch.cat([tensor.flatten() for tensor in tensors])
             distributed.all_reduce(flat)
@@ -43,7 +43,7 @@ SINGLE_PROCESS = ProcessGroup()
 
 @contextmanager
 def process_group(device: str) -> Iterator[ProcessGroup]:
-    """This process's team. On CUDA each process of a machine takes a GPU of its own."""
+    """Join the other processes, if there are any. On CUDA each takes a GPU of its own."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield SINGLE_PROCESS
         return
@@ -62,5 +62,5 @@ def process_group(device: str) -> Iterator[ProcessGroup]:
 
 
 def local_processes() -> int:
-    """Those of the team that share this machine's cores."""
+    """How many of the run's processes share this machine's cores."""
     return int(os.environ.get("LOCAL_WORLD_SIZE", 1))

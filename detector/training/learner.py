@@ -55,7 +55,7 @@ class Learner:
         )
 
     def rate(self, progress: float) -> float:
-        """Rises, then falls in a straight line, as `progress` runs from 0 to 1."""
+        """The learning rate: a linear warm-up and a linear decay, as `progress` runs from 0 to 1."""
         if self.plan.paper_optimiser:
             return self.plan.learning_rate
         rising = max(min(progress / WARM_UP, (self.steps + 1) / 20), 0.02)

@@ -16,7 +16,7 @@ _ADAM_RMS = 0.2  # updates are scaled to the usual size of Adam's, so that one r
 
 
 def suits_muon(parameter: Tensor) -> bool:
-    """Layers that mix many channels into many."""
+    """Whether this is the weight of a convolution with many input and output channels."""
     return parameter.ndim == 4 and min(parameter.shape[:2]) >= 16
 
 
@@ -49,7 +49,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
-    """(N, rows, columns), with every singular value brought near 1."""
+    """Newton-Schulz iteration, which brings each singular value of (N, rows, columns) matrices near 1."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalised(matrices.mT).mT
     a, b, c = _NEWTON_SCHULZ

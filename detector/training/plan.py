@@ -1,4 +1,4 @@
-"""From the user's options, the data and the device to every number of a training run."""
+"""Resolving the user's options, the data and the device into the settings of a training run."""
 
 import math
 from dataclasses import dataclass, replace
@@ -51,7 +51,7 @@ class Plan:
 
 
 def make_plan(options: Training, data: TrainingData, start: ModelConfig | None, processes: int = 1) -> Plan:
-    """`start` is the design of the checkpoint to fine-tune."""
+    """Check the options and fill in their defaults. `start` is the config of the checkpoint to fine-tune."""
     _check(options)
     device = torch_device(options.device)
     kind = torch.device(device).type
@@ -111,7 +111,7 @@ def _model_config(
 
 
 def has_bfloat16(device_kind: str) -> bool:
-    """Emulated bfloat16 is slower than float32."""
+    """Whether the hardware has it. Emulated bfloat16 is slower than float32."""
     if device_kind == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return reduced_precision("cpu") is torch.bfloat16

@@ -1,4 +1,4 @@
-"""A training run from its first step, or from where it was stopped, to its result."""
+"""The training loop: steps, validation, checkpoints and resuming."""
 
 import logging
 import math
@@ -231,9 +231,9 @@ class Trainer:
 
     def _log_plan(self) -> None:
         plan, config = self.plan, self.plan.config
-        for source in self.data.sets:
-            counts = len(source.train), len(source.validation), source.validation_name
-            log.info("Data: %s, %d pictures to train on and %d to validate on (%s)", source.root, *counts)
+        for dataset in self.data.sets:
+            counts = len(dataset.train), len(dataset.validation), dataset.validation_name
+            log.info("Data: %s, %d pictures to train on and %d to validate on (%s)", dataset.root, *counts)
         log.info("Classes: %s", ", ".join(config.classes))
         log.info("Model: %s at size %d, with depth: %s", config.model, config.size, config.depth)
         amounts = {"epochs": plan.epochs, "steps": plan.steps, "minutes": plan.minutes}

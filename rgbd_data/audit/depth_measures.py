@@ -1,4 +1,4 @@
-"""The few numbers by which a depth picture is judged."""
+"""Statistics of a depth picture, for the checks in `depth_findings`."""
 
 import math
 from typing import NamedTuple

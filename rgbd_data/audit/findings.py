@@ -1,4 +1,4 @@
-"""What a check reports."""
+"""The kinds of finding, each with its severity and cure."""
 
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What a reader is given, and what it gives back."""
+"""A reader's input, `Source`, and its output, `Contents`."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""What a writer is given."""
+"""A writer's input, `Target`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,6 +1,6 @@
-"""3-vectors as tuples, which Numba keeps in registers.
+"""3-vectors as tuples, which Numba keeps in registers, compiled without fast maths.
 
-The renderer's own are compiled with fast maths, which would void the error bounds that are proved here.
+Fast maths, as in `vectors`, would void the simplifier's proven error bounds.
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""Which triangles meet. Corner c is vertex c % 3 of face c // 3, and starts that face's edge c."""
+"""Mesh connectivity. Corner c is vertex c % 3 of face c // 3, and starts that face's edge c."""
 
 import numpy as np
 from numba import njit

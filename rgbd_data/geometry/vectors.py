@@ -1,4 +1,4 @@
-"""Three-vectors as tuples, which stay in registers, and the decorator for code that both devices compile."""
+"""3-vectors as tuples, compiled with fast maths for both the CPU and CUDA."""
 
 from typing import Any
 

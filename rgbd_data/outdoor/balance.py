@@ -1,4 +1,4 @@
-"""Dealing photos to the splits so that each split holds as many boxes of one class as of another.
+"""Assigning photos to splits so that each split has as many boxes of one class as of another.
 
 An item is a row (photos, human boxes, animal boxes, vehicle boxes): one photo, or several that must stay
 together. Its place is the index of a split, or SPARE. Earlier items are preferred.

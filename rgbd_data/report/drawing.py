@@ -1,4 +1,4 @@
-"""Pictures for people: boxes drawn on colour, depth in false colour, and contact sheets."""
+"""Drawing: boxes on colour, depth in false colour, contact sheets and figures."""
 
 import colorsys
 from collections.abc import Iterable, Sequence

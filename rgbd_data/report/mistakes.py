@@ -1,4 +1,4 @@
-"""Setting a detector's results against the labels of one picture."""
+"""Matching a detector's results to the labels of one picture."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What this computer offers."""
+"""CPU cores, GPUs and memory."""
 
 import joblib
 import numpy as np

@@ -42,7 +42,7 @@ def random_prop(rng: Random, size: float) -> Prop:
 
 
 def random_distractor(rng: Random, size: float, assets: Sequence[PartAsset]) -> Prop:
-    """A prop or a gadget, at times in the colour of a part, so that colour alone never gives a part away."""
+    """A random unlabelled object. Some take a part's colour, so that colour alone never identifies a part."""
     if rng.random() < _GADGETS:
         extents = (size, size * rng.uniform(0.5, 0.83), size * rng.uniform(0.4, 1.1))
         shape, material = rng.choice(GADGETS), random_material(rng, (*_PART_LIKE, "label"), size)

@@ -23,7 +23,7 @@ class Library(NamedTuple):
 
 
 def build_library(shapes: Sequence[Sequence[Mesh]], textures: Sequence[np.ndarray]) -> Library:
-    """`shapes` holds each shape's levels. The textures' sides are powers of two."""
+    """Pack `shapes`, each a list of levels of detail, and `textures`, whose sides are powers of two."""
     shapes = [[mesh for mesh in levels if len(mesh.faces) < 1 << FACE_BITS] for levels in shapes]
     table = np.zeros((len(shapes), max(map(len, shapes))), LEVEL)
     faces, face_count, vertex_count = [], 0, 0

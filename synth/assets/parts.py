@@ -1,4 +1,4 @@
-"""Parts as the projector handles them: by their size, their resting poses and points on their surface."""
+"""Parts as placement sees them: their size, stable poses, colours and surface points."""
 
 import math
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class PartAsset:
 
     @cached_property
     def size_mm(self) -> float:
-        """The diameter of a sphere about its origin that holds it."""
+        """The diameter of its bounding sphere about the mesh's origin."""
         return 2 * float(np.linalg.norm(self.part.levels[0].vertices, axis=1).max())
 
     @cached_property
@@ -71,7 +71,7 @@ class PartAsset:
 
     @cached_property
     def surface_mm(self) -> np.ndarray:
-        """(N, 3) points spread evenly over it, in random order."""
+        """(N, 3) points sampled uniformly on the surface, in random order."""
         rng, mesh = np.random.default_rng(0), self.part.levels[0]
         corners = mesh.vertices[mesh.faces].astype(np.float64)
         area = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)

@@ -63,7 +63,7 @@ def _lump(seed: int) -> Mesh:
 
 
 def _gadget(seed: int, primitives: list[Mesh]) -> Mesh:
-    """A body with knobs, bars and plates stuck in it, as intricate as a part. Some of them are dark."""
+    """A union of random primitives, about as intricate as a part. Some of the primitives are dark."""
     rng = np.random.default_rng(seed)
     vertices: list[np.ndarray] = []
     normals, colours, faces = [], [], []

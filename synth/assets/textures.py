@@ -1,4 +1,4 @@
-"""Surface patterns that tile without a seam.
+"""Procedural textures that tile without a seam.
 
 A pattern holds no colours. Its three channels weigh a material's main, second and accent colour.
 """

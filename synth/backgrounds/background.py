@@ -1,4 +1,4 @@
-"""What placement and the renderer need to know of a background."""
+"""A background: its preview, support planes, lights and scenery."""
 
 import dataclasses
 from collections.abc import Callable
@@ -22,7 +22,7 @@ def preview_camera(camera: Camera) -> Camera:
 
 @dataclass(frozen=True)
 class Background:
-    """It starts with its main support at a depth of about 1; `at_distance` brings it to millimetres."""
+    """A background whose main support starts at a depth of about 1; `at_distance` scales it to mm."""
 
     camera: Camera  # of the three previews
     rgb: np.ndarray  # (h, w, 3) uint8

@@ -99,7 +99,7 @@ def prepare_backgrounds(
 
 
 def with_supports(pictures: list[CachedBackground], folder: Path) -> list[CachedBackground]:
-    """Without the frames in which a part could only float."""
+    """Drop, with a warning, the RGB-D frames that show no level surface."""
     usable = [picture for picture in pictures if not picture.metric or picture.has_support()]
     if not usable:
         raise InputError(
@@ -137,7 +137,7 @@ def _store_photos(entries: list[CachedBackground], estimate: DepthEstimator, cam
 
 
 def _store(entry: CachedBackground, rgb: np.ndarray, depth: np.ndarray) -> None:
-    """Depth is not compressed: with many backgrounds, one is read for each sample."""
+    """Write one cache entry. Depth is not compressed, as one may be read for each sample."""
     support, planes = find_supports(_inverse(_resized(depth, rgb), entry.metric))
     files = {"rgb": encode_jpeg(rgb), "support": zlib_ng.compress(support.data, 1)}
     arrays = {name: np.frombuffer(data, np.uint8) for name, data in files.items()}

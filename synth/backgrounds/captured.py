@@ -57,7 +57,7 @@ class CapturedBackgrounds:
         )
 
     def _crop(self, rng: Random, picture: BackgroundImage) -> np.ndarray:
-        """(3, 3), from an output pixel to a pixel of the picture."""
+        """A random affine crop, as a (3, 3) map from output pixels to the picture's."""
         size = np.array((self._camera.width, self._camera.height)) - 1.0
         room = np.array(picture.support.shape[::-1]) - 1.0
         angle, flip = rng.gauss(0, 0.06), rng.choice((-1, 1))
@@ -142,7 +142,7 @@ def _resample(
     width: int,
     height: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The nearest depth and support. A support takes its plane's depth, so that parts touch it exactly."""
+    """Warp depth and supports by nearest neighbour. A support gets its plane's exact depth."""
     depths, supports = np.empty((height, width), np.float32), np.empty((height, width), np.int16)
     rows, columns = support.shape
     (a, b, c), (d, e, f) = to_source[0], to_source[1]

@@ -122,7 +122,7 @@ def _level(rotation: np.ndarray, plane: np.ndarray, axes: np.ndarray) -> None:
 
 @numba.njit(cache=True)
 def _collides(boxes: np.ndarray, placed: int) -> bool:
-    """Two footprints are apart if an edge of either separates them."""
+    """Whether the newest box's footprint overlaps an earlier one, by the separating axis test."""
     a = boxes[placed]
     for other in range(placed):
         b, apart = boxes[other], False

@@ -24,7 +24,7 @@ _ALIKE = math.cos(math.radians(30))
 
 
 def find_supports(inverse_depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(H, W) int8 rows, or -1, of (k, 3) planes (a, b, c), the main one first. 0 is unknown in the input."""
+    """Each pixel's plane index, or -1, and the (k, 3) planes (a, b, c), main one first. 0 means no depth."""
     height, width = inverse_depth.shape
     camera = Camera.from_field_of_view(_USUAL_FIELD_OF_VIEW, width, height)
     support = np.full((height, width), -1, np.int8)

@@ -24,17 +24,17 @@ _PART_FACTS = ("to_mm", "unit_source", "coloured", "usual_colour", "material")
 
 
 class CacheEntry:
-    """One source's place in the cache."""
+    """One CAD file's entry in the cache."""
 
-    def __init__(self, source: CadFile) -> None:
-        self.source = source
+    def __init__(self, cad: CadFile) -> None:
+        self.cad = cad
         self.folder = cache_folder("parts")
-        kind = (source.path.suffix.lower(), source.is_bop)
-        self.key = text_hash(VERSION, file_hash(source.path), kind, asdict(source.settings), source.units)
-        self.index = self.folder / f"{text_hash(self.key, str(source.path.resolve()))}.json"
+        kind = (cad.path.suffix.lower(), cad.is_bop)
+        self.key = text_hash(VERSION, file_hash(cad.path), kind, asdict(cad.settings), cad.units)
+        self.index = self.folder / f"{text_hash(self.key, str(cad.path.resolve()))}.json"
 
     def digest(self, references: Sequence[Sequence[str]]) -> str:
-        return text_hash(self.key, self.source.side_hashes(references))
+        return text_hash(self.key, self.cad.side_hashes(references))
 
     def mesh_file(self, digest: str) -> Path:
         return self.folder / f"{digest}.ply"
@@ -49,8 +49,8 @@ class CacheEntry:
             if file_hash(self.mesh_file(digest)) != facts["mesh_hash"]:
                 return None
             part = Part(
-                label=self.source.label,
-                model=self.source.model,
+                label=self.cad.label,
+                model=self.cad.model,
                 digest=digest,
                 levels=_split_levels(arrays, facts["levels"]),
                 texture=arrays["texture"] if facts["textured"] else None,

@@ -41,7 +41,7 @@ class ColouredMesh:
 def merge_submeshes(
     submeshes: list[Submesh], paint: tuple[int, ...] | None, incomplete: bool
 ) -> ColouredMesh:
-    """Join the submeshes. `paint` replaces their look; `incomplete` says that a material file is missing."""
+    """`paint` replaces all colours and textures; `incomplete` says that a material file is missing."""
     starts = np.cumsum([0, *(len(submesh.vertices) for submesh in submeshes)])
     vertices = np.concatenate([submesh.vertices for submesh in submeshes])
     faces = np.concatenate([submesh.faces + start for submesh, start in zip(submeshes, starts, strict=False)])

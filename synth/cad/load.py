@@ -26,35 +26,35 @@ def load_parts(cad: Path | str, units: str | None = None) -> list[Part]:
 
     `units` is the unit of files that declare none. One `InputError` names all the files that fail.
     """
-    sources = _find_sources(Path(cad), None if units is None else unit_name(units, "--units"))
+    files = _find_cad_files(Path(cad), None if units is None else unit_name(units, "--units"))
     results: dict[str, Loaded | InputError] = {}
     cold = []
-    for source in sources:
+    for file in files:
         try:
-            check_bytes(source.path, MAX_CAD_BYTES)
-            entry = CacheEntry(source)
+            check_bytes(file.path, MAX_CAD_BYTES)
+            entry = CacheEntry(file)
         except InputError as error:
-            results[source.model] = error
+            results[file.model] = error
             continue
         except OSError as error:
-            results[source.model] = InputError(f"{error.filename or source.path}: {error.strerror}")
+            results[file.model] = InputError(f"{error.filename or file.path}: {error.strerror}")
             continue
         if loaded := entry.read():
-            results[source.model] = loaded
+            results[file.model] = loaded
         else:
             cold.append(entry)
     if cold:
         results |= _prepare_all(cold)
 
     parts, faults = [], []
-    for source in sources:
-        result = results[source.model]
+    for file in files:
+        result = results[file.model]
         if isinstance(result, InputError):
             faults.append(str(result))
             continue
         parts.append(result[0])
         for warning in result[1]:
-            log.warning("%s: %s", source.path, warning)
+            log.warning("%s: %s", file.path, warning)
     if len(faults) > 1:
         raise InputError("\n  ".join([f"{len(faults)} CAD files cannot be used:", *faults]))
     if faults:
@@ -62,7 +62,7 @@ def load_parts(cad: Path | str, units: str | None = None) -> list[Part]:
     return parts
 
 
-def _find_sources(cad: Path, units: str | None) -> list[CadFile]:
+def _find_cad_files(cad: Path, units: str | None) -> list[CadFile]:
     if cad.is_file():
         if cad.suffix.lower() not in CAD_SUFFIXES:
             raise InputError(f"{cad}: not a format that can be read; export it as {_FORMATS}")
@@ -91,11 +91,11 @@ def _prepare_all(entries: list[CacheEntry]) -> dict[str, Loaded | InputError]:
 
     def attempt(entry: CacheEntry) -> tuple[str, Loaded | InputError]:
         try:
-            return entry.source.model, prepare_part(entry)
+            return entry.cad.model, prepare_part(entry)
         except InputError as error:
-            return entry.source.model, error
+            return entry.cad.model, error
 
-    sizes = {entry: entry.source.path.stat().st_size for entry in entries}
+    sizes = {entry: entry.cad.path.stat().st_size for entry in entries}
     cores = usable_cores()
     workers = max(1, min(cores, cores * _BYTES_PER_CORE // (1 + max(sizes.values()))))
     prepared = thread_map(

@@ -22,20 +22,20 @@ _SIZE_LIMITS_MM = (1e-3, 1e7)
 
 def prepare_part(entry: CacheEntry) -> tuple[Part, list[str]]:
     """Build a part, store it in the cache, and return it with its warnings."""
-    source, settings = entry.source, entry.source.settings
-    model = parse_file(source)
+    cad, settings = entry.cad, entry.cad.settings
+    model = parse_file(cad)
     merged = merge_submeshes(model.submeshes, settings.colour, model.incomplete)
     try:
         surface = clean_surface(merged.vertices, merged.faces, merged.colours, merged.uv)
     except ValueError as error:
-        raise InputError(f"{source.path}: {error}") from error
+        raise InputError(f"{cad.path}: {error}") from error
 
     low, high = surface.points.min(0), surface.points.max(0)
-    to_mm, unit_source = _scale(source, model.declared_mm, float((high - low).max()))
+    to_mm, unit_source = _scale(cad, model.declared_mm, float((high - low).max()))
     centre_mm, extents_mm = (low + high) / 2 * to_mm, (high - low) * to_mm
     if not _SIZE_LIMITS_MM[0] <= extents_mm.max() <= _SIZE_LIMITS_MM[1]:
         raise InputError(
-            f"{source.path}: comes out {extents_mm.max():.3g} mm long; set its length_mm in parts.toml"
+            f"{cad.path}: comes out {extents_mm.max():.3g} mm long; set its length_mm in parts.toml"
         )
     surface = replace(surface, points=surface.points * to_mm - centre_mm)
     rest_up, rest_probability = (
@@ -44,8 +44,8 @@ def prepare_part(entry: CacheEntry) -> tuple[Part, list[str]]:
 
     digest = entry.digest(model.references)
     part = Part(
-        label=source.label,
-        model=source.model,
+        label=cad.label,
+        model=cad.model,
         digest=digest,
         to_mm=to_mm,
         unit_source=unit_source,
@@ -66,9 +66,9 @@ def prepare_part(entry: CacheEntry) -> tuple[Part, list[str]]:
     return part, model.warnings
 
 
-def _scale(source: CadFile, declared_mm: float | None, longest_side: float) -> tuple[float, str]:
+def _scale(cad: CadFile, declared_mm: float | None, longest_side: float) -> tuple[float, str]:
     """Millimetres per file unit, and where that came from. The first rule that applies wins."""
-    settings, suffix = source.settings, source.path.suffix.lower()
+    settings, suffix = cad.settings, cad.path.suffix.lower()
     if settings.length_mm:
         return settings.length_mm / longest_side, "length (parts.toml)"
     if suffix in (".step", ".stp"):  # OpenCASCADE has already turned the file's unit into metres
@@ -77,11 +77,11 @@ def _scale(source: CadFile, declared_mm: float | None, longest_side: float) -> t
         return MM_PER_UNIT[settings.unit], f"{settings.unit} (parts.toml)"
     if declared_mm:
         return declared_mm, f"{describe(declared_mm)} (declared)"
-    if source.is_bop:
+    if cad.is_bop:
         return 1.0, "mm (BOP)"
     is_gltf = suffix in (".glb", ".gltf")
-    if source.units and not is_gltf:
-        return MM_PER_UNIT[source.units], f"{source.units} (--units)"
+    if cad.units and not is_gltf:
+        return MM_PER_UNIT[cad.units], f"{cad.units} (--units)"
     unit = guess_unit(longest_side, usually_metres=is_gltf or suffix == ".dae")
     return MM_PER_UNIT[unit], f"{unit} ({'glTF' if is_gltf and unit == 'm' else 'guessed'})"
 

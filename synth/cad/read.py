@@ -1,4 +1,4 @@
-"""Any CAD format as submeshes. trimesh parses; this mends what it would lose without a word."""
+"""Parsing CAD files into submeshes with trimesh, and catching what trimesh would silently drop."""
 
 import codecs
 import io
@@ -46,33 +46,33 @@ class ParsedFile:
             self.warnings.append(warning)
 
 
-def parse_file(source: CadFile) -> ParsedFile:
-    """The file's triangles, where `trimesh.load_scene(path).to_mesh()` puts them, and their look."""
-    model, kind = ParsedFile(), source.path.suffix.lower()[1:]
-    if source.path.stat().st_size == 0:
-        raise InputError(f"{source.path}: the file is empty")
-    side_files = _SideFiles(source, model)
+def parse_file(cad: CadFile) -> ParsedFile:
+    """The file's triangles, where `trimesh.load_scene(path).to_mesh()` puts them, with their colours."""
+    model, kind = ParsedFile(), cad.path.suffix.lower()[1:]
+    if cad.path.stat().st_size == 0:
+        raise InputError(f"{cad.path}: the file is empty")
+    side_files = _SideFiles(cad, model)
     try:
         with np.errstate(all="ignore"):
             if kind == "3mf":
-                model.submeshes, model.declared_mm = read_3mf(source.path)
+                model.submeshes, model.declared_mm = read_3mf(cad.path)
             else:
-                model.submeshes = _submeshes(_load_scene(source, kind, model, side_files), kind, model)
+                model.submeshes = _submeshes(_load_scene(cad, kind, model, side_files), kind, model)
     except Exception as error:  # parsers meet a damaged file with any exception at all
         cause = f"{side_files.missing[0]} is missing" if side_files.missing and kind == "gltf" else error
-        raise InputError(f"{source.path}: {_explain(source, kind, cause)}") from error
+        raise InputError(f"{cad.path}: {_explain(cad, kind, cause)}") from error
     if not model.submeshes:
-        raise InputError(f"{source.path}: {_explain(source, kind, 'it holds no triangles')}")
+        raise InputError(f"{cad.path}: {_explain(cad, kind, 'it holds no triangles')}")
     for submesh in model.submeshes:
         if submesh.faces.min() < 0 or submesh.faces.max() >= len(submesh.vertices):
-            raise InputError(f"{source.path}: a face names a vertex that the file does not have")
+            raise InputError(f"{cad.path}: a face names a vertex that the file does not have")
     if lost := sum(int((~np.isfinite(p.vertices).all(1))[p.faces].any(1).sum()) for p in model.submeshes):
         model.warnings.append(f"left out {lost} triangles whose coordinates are not finite")
     return model
 
 
-def _explain(source: CadFile, kind: str, cause: object) -> str:
-    with source.path.open("rb") as file:
+def _explain(cad: CadFile, kind: str, cause: object) -> str:
+    with cad.path.open("rb") as file:
         start = file.read(84)
     if start.startswith(b"version https://git-lfs"):
         return "is a Git LFS pointer, not the model; run `git lfs pull`"
@@ -82,15 +82,15 @@ def _explain(source: CadFile, kind: str, cause: object) -> str:
 class _SideFiles(trimesh.resolvers.Resolver):
     """Gives trimesh the files that a model names, and notes each request."""
 
-    def __init__(self, source: CadFile, model: ParsedFile) -> None:
-        self.source, self.model = source, model
+    def __init__(self, cad: CadFile, model: ParsedFile) -> None:
+        self.cad, self.model = cad, model
         self.missing: list[str] = []
         self.library = ""  # an OBJ's MTL, from whose folder textures are named
 
     def get(self, name: str) -> bytes:
         if (name, self.library) not in self.model.references:
             self.model.references.append((name, self.library))
-        path = self.source.side_file(name, self.library)
+        path = self.cad.side_file(name, self.library)
         if path is None:
             self.missing.append(name)
             self.model.lacks(f"{name} is not in the CAD folder")
@@ -120,8 +120,8 @@ def _as_utf8(text: bytes) -> bytes:
     return text.decode("utf-8-sig", errors="replace").encode()
 
 
-def _load_scene(source: CadFile, kind: str, model: ParsedFile, side_files: _SideFiles) -> trimesh.Scene:
-    data = source.path.read_bytes()
+def _load_scene(cad: CadFile, kind: str, model: ParsedFile, side_files: _SideFiles) -> trimesh.Scene:
+    data = cad.path.read_bytes()
     check_faces(_stated_faces(data, kind))
     data = _mend(data, kind, model)
     if kind == "ply" and re.search(rb"element face.*\n(property.*\n)*property \w+ red", data[:4096]):

@@ -1,4 +1,4 @@
-"""The generator's run: check, make, record, finish."""
+"""`synth`: load the inputs, run the workers and write the dataset."""
 
 import logging
 import time

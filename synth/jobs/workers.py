@@ -42,7 +42,7 @@ class WorkOrder(NamedTuple):
 
 
 def default_workers(job: Job, cores: int, gpus: int, gpu_bytes: Callable[[], int]) -> int:
-    """While one worker waits for the GPU, the others compose and encode."""
+    """One a core, as far as GPU memory allows. While one waits for the GPU, the others compose and encode."""
     if not job.uses_gpu:
         return cores
     each_bytes, most = _GPU_SHARES[bool(job.depth_model)]
@@ -85,7 +85,7 @@ def make_samples(jobs: Sequence[Job], order: WorkOrder, workers: int) -> abc.Gen
 def make_samples_on(
     cluster: Cluster, job: Job, order: WorkOrder, workers: int
 ) -> abc.Generator[list[EncodedSample]]:
-    """The same, by the same code, on a cluster."""
+    """`make_samples` on a Ray cluster."""
     cluster.require_shared_output(order.out)
     cluster.require_shared_input(job.files())
     start = partial(_Worker, job, order, 1)
@@ -153,7 +153,7 @@ def _make(block: range) -> list[EncodedSample]:
 
 
 def _exit_when_closed(lifeline: Connection) -> None:
-    """However the parent stops or dies, no worker goes on writing."""
+    """End this worker as soon as its parent stops or dies, so that it writes nothing more."""
     with suppress(EOFError, OSError):
         lifeline.recv()
     os._exit(0)

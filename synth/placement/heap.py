@@ -143,7 +143,7 @@ def _touch(
 
 @numba.njit(cache=True)
 def _pile(points: np.ndarray, heights: np.ndarray, cell_mm: float) -> None:
-    """Each point raises the four cells around it, which leaves no gap between points."""
+    """Raise the height map to a part's points. Each raises four cells, which leaves no gaps."""
     for i in range(len(points)):
         column, row = (
             int(points[i, 0] / cell_mm + (_CELLS - 1) / 2),

@@ -10,7 +10,7 @@ from rgbd_data.synth.scene import Rendering, Scene
 
 class Renderer(Protocol):
     def render_all(self, scenes: Sequence[Scene]) -> Iterator[Rendering]:
-        """The next call may draw over these frames."""
+        """Render a batch. The next call may reuse these renderings' memory."""
 
 
 def make_renderer(name: str, device: str, library: Library, camera: Camera) -> Renderer:

@@ -27,7 +27,7 @@ _PLANE = MAX_SIDE_PX + 16  # a constant stride shows the compiler that the plane
 
 
 class CpuRenderer:
-    """A `draft` has no shadows and no smooth edges."""
+    """Renders with Numba on one core. `draft` skips shadows and anti-aliasing."""
 
     def __init__(self, library: Library, camera: Camera, draft: bool = False) -> None:
         self.library, self.camera, self._draft = library, camera, draft

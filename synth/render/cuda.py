@@ -21,7 +21,7 @@ cuda: Any = numba.cuda  # its type hints do not describe its use inside kernels
 
 
 class CudaRenderer:
-    """Every kernel strides over its work, so any `blocks` and `threads` give the same result.
+    """Renders with grid-stride kernels, so any `blocks` and `threads` give the same result.
 
     Allocating costs more than drawing, so a batch is drawn over the last one, on the device and on the host.
     """

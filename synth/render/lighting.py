@@ -54,7 +54,7 @@ def radiance(
     key_seen: Any,
     ambient_occlusion: Any,
 ) -> Vector:
-    """Diffuse light from two lamps and the room, a highlight, and the room's reflection."""
+    """Diffuse key, fill and ambient light, plus a specular highlight and an environment reflection."""
     up, key_direction = vector(lights["up"]), vector(lights["key_direction"])
     sky, ground = vector(lights["sky_colour"]), vector(lights["ground_colour"])
     key = times(vector(lights["key_colour"]), key_seen * saturate(dot(normal, key_direction)))

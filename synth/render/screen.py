@@ -1,4 +1,4 @@
-"""Passes over the finished z-buffer: contact shadows and smooth edges.
+"""Screen-space passes over the z-buffer: ambient occlusion and anti-aliasing.
 
 `signed_inverse_z` is 1 / z with a margin of zeros, and negative where the backdrop shows.
 """
@@ -30,7 +30,7 @@ def resolve_pixel(
 
 @shared
 def ambient_occlusion_at(signed_inverse_z: np.ndarray, view: Any, y: int, x: int) -> Any:
-    """The share of the room's light that nearby surfaces leave, from 0 to 1."""
+    """The share of the ambient light that reaches a pixel: 1 in the open, less in a crease."""
     y, x = y + MARGIN, x + MARGIN
     gain = view["focal_px"] / max(abs(signed_inverse_z[index(y), index(x)]), f32(1e-12))
     hollow = _cross(signed_inverse_z, gain, y, x, 0, 1) + _cross(signed_inverse_z, gain, y, x, 1, 2)

@@ -1,4 +1,4 @@
-"""From a z-buffer key to a pixel's colour: set a triangle up, take its surface at the pixel, light that."""
+"""Deferred shading: from a z-buffer key to the triangle, its surface at the pixel, and the lit colour."""
 
 from typing import Any
 

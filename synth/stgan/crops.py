@@ -1,4 +1,4 @@
-"""What the networks see: small square crops about a part's base.
+"""The networks' input: small square crops around a part's base.
 
 Directions are given in a frame whose z is the ray through the base, so that a turn of the crop is a turn
 about that ray.
@@ -26,7 +26,7 @@ class WarpInputs(NamedTuple):
 
 
 def take_crops(projections: Sequence[Projection], background: Background, side: int = SIDE) -> WarpInputs:
-    """A larger `side` shows more of the background, at the same scale."""
+    """One crop for each part. A larger `side` shows more of the background, at the same scale."""
     count, camera = len(projections), background.camera
     shapes = (count, 6, side, side), (count, 1, SIDE, SIDE), (count, 3)
     crops = WarpInputs(*(np.zeros(shape, np.float32) for shape in shapes))

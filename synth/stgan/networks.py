@@ -16,7 +16,7 @@ _SEAM_GAIN = 5
 
 
 def foreground(silhouette: Tensor, up: Tensor, to_source: Tensor | None = None) -> Tensor:
-    """The warped part, as opacity and three colours. It is painted in its up vector, which turns with it."""
+    """The warped silhouette as four channels: opacity, and the part's up vector, which turns with it."""
     if to_source is not None:
         silhouette = warp(silhouette, to_source, SIDE)
         angle = motion(to_source)[1]

@@ -1,4 +1,4 @@
-"""How well parts lie before they are settled."""
+"""Scoring ST-GAN: how well its parts lie before they are settled."""
 
 import math
 import statistics
@@ -15,7 +15,7 @@ class PlacementScore(NamedTuple):
 
 
 def score(compositor: Compositor | None, scenes: SceneStream, count: int) -> PlacementScore:
-    """Over `count` scenes. With no compositor, this scores the projector's own poses."""
+    """Score `count` scenes. With no compositor, this scores the projector's own poses."""
     missed, tilts = [], []
     for _ in range(count):
         scene = compositor.correct([scenes.draw()])[0] if compositor else scenes.draw()

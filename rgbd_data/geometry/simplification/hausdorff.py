@@ -1,4 +1,4 @@
-"""A proven limit on how far two meshes lie from each other, by branch and bound.
+"""An upper bound on the Hausdorff distance between two meshes, by branch and bound.
 
 Distance to one triangle is convex, so a piece whose corners are all near one face is near it throughout.
 Each triangle is cut up until that holds for all its pieces.

@@ -1,6 +1,6 @@
 """Time of `rgbd-data export`, and of COCO to YOLO beside supervision.
 
-    python benchmarks/export.py data/synth [--formats yolo voc] [--times 1 10] [--supervision]
+    python -m benchmarks.speed.export data/synth [--formats yolo voc] [--times 1 10] [--supervision]
 
 Each run is a process of its own, start-up included. `--times 10` repeats the set's records ten times over,
 with new ids and the same pictures, in a scratch folder beside the set. `--supervision` needs
@@ -18,8 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from conversion import measure
-
+from benchmarks.speed.importing import measure
 from rgbd_data.dataset import Dataset
 from rgbd_data.dataset.reader import MANIFEST
 

@@ -1,6 +1,6 @@
 """How well an object's depth is read from its box, against the median depth under its true mask.
 
-python benchmarks/detector_position.py data/synth
+python -m benchmarks.accuracy.position data/synth
 """
 
 import sys

@@ -1,8 +1,8 @@
 """Train and score the paper's model and its ablations (Tables 2, 4, 5, 7, 8 and 9) on one dataset.
 
-    python benchmarks/ablation.py data/nyu --schedule nyu                      # every variant
-    python benchmarks/ablation.py data/nyu --schedule nyu --variant proposed   # the paper's model alone
-    python benchmarks/ablation.py data/synth --size 96 --epochs 2              # a quick check
+    python -m benchmarks.accuracy.paper_ablation data/nyu --schedule nyu  # every variant
+    python -m benchmarks.accuracy.paper_ablation data/nyu --schedule nyu --variant proposed
+    python -m benchmarks.accuracy.paper_ablation data/synth --size 96 --epochs 2  # a quick check
 
 Run it again after a stop: finished variants are only scored, and the stopped one resumes.
 """

@@ -1,6 +1,6 @@
 """`synth` against the pyrender baseline, with one setting at a time taken to each of its ends.
 
-    python benchmarks/wide.py [--cell NAME ...] [--backgrounds 10000]
+    python -m benchmarks.speed.wide [--cell NAME ...] [--backgrounds 10000]
 
 The usual cell has 416 x 416 pictures of five parts, from 20 files of 5,000 faces. Each program starts with no
 prepared part or background, and is stopped some seconds after its first picture. The time for 16,000 samples
@@ -17,8 +17,9 @@ from pathlib import Path
 
 import click
 import psutil
-from commands import BASELINE, PROGRAM
-from inputs import write_frames, write_parts
+
+from benchmarks.commands import BASELINE, PROGRAM
+from benchmarks.inputs import write_frames, write_parts
 
 JOB, MIN_SAMPLES = 16000, 8
 

@@ -3,7 +3,7 @@
 The larger set repeats each record within its split, and links to the same pictures. Each record's pictures
 are decoded anew, so it times all the work but the disk: the files come from the system's cache.
 
-    python benchmarks/audit.py DATASET [--times 1 10] [--commands check view]
+    python -m benchmarks.speed.audit DATASET [--times 1 10] [--commands check view]
 """
 
 import argparse
@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-COMMAND = str(Path(sys.executable).with_name("rgbd-data"))
+from benchmarks.commands import PROGRAM
 
 
 def repeat(source: Path, out: Path, times: int) -> int:
@@ -43,7 +43,7 @@ def repeat(source: Path, out: Path, times: int) -> int:
 def run(*words: str | Path) -> tuple[float, float, float]:
     """Seconds on the clock, seconds of CPU, and the most gigabytes that were held."""
     started, cpu_seconds, most_bytes = time.perf_counter(), 0.0, 0
-    process = psutil.Popen([COMMAND, *words], stdout=subprocess.DEVNULL)
+    process = psutil.Popen([PROGRAM, *words], stdout=subprocess.DEVNULL)
     while process.poll() is None:
         cpu_seconds, most_bytes = sum(process.cpu_times()[:2]), max(most_bytes, process.memory_info().rss)
         time.sleep(0.05)

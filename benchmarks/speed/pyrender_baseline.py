@@ -5,7 +5,7 @@ renders colour, depth and an instance mask, pastes the result on a background, a
 JPEG, a 16-bit PNG and COCO records with masks. It has no shadows, scenery, resting poses or amodal masks.
 Backgrounds are held in memory or, with `--backgrounds`, read at the lowest resolution that will do.
 
-    python benchmarks/pyrender_baseline.py --cad DIR --n N --out DIR
+    python -m benchmarks.speed.pyrender_baseline --cad DIR --n N --out DIR
 """
 
 import argparse

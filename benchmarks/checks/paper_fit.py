@@ -1,6 +1,6 @@
 """Whether the paper's model can learn: it trains on a dataset's first 16 pictures, and is scored on those.
 
-python benchmarks/detector_fit.py data/synth [SIZE] [EPOCHS]
+python -m benchmarks.checks.paper_fit data/synth [SIZE] [EPOCHS]
 """
 
 import logging

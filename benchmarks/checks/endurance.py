@@ -1,6 +1,6 @@
 """Whether `synth`, `outdoor build` and `train-detector` outlast kills and bad surroundings. Linux only.
 
-    python benchmarks/endurance.py [kills] [surroundings]
+    python -m benchmarks.checks.endurance [--command synth] [--trial kills] [--kills 1]
 
 Whatever a stopped command has written by the time it is finished must equal an unbroken run's, byte for byte.
 The surroundings are mounts that only the command sees, made by `unshare`.
@@ -17,12 +17,13 @@ import time
 from contextlib import chdir, suppress
 from pathlib import Path
 
-from commands import PROGRAM, rgbd_data
-from depth import save_random_dpt_hybrid
-from inputs import OUTDOOR_CLASSES, write_parts
+import click
 
+from benchmarks.commands import PROGRAM, rgbd_data
+from benchmarks.inputs import OUTDOOR_CLASSES, save_random_dpt_hybrid, write_parts
 from rgbd_data.runtime.files import file_hash
 
+TRIALS = ("kills", "surroundings")
 KILLS = {"synth": 7, "outdoor": 7, "train": 6}
 LINES = {
     "synth": "synth --cad cad --n 1600 --size 192",
@@ -77,9 +78,9 @@ def finish(name: str, out: str) -> None:
         sys.exit(f"{out} differs from an unbroken run in {min(path for path, _ in wrong)}")
 
 
-def kills(name: str, seconds: float) -> None:
+def kills(name: str, seconds: float, count: int) -> None:
     rng, killed, number = random.Random(0), 0, 0
-    while killed < KILLS[name]:
+    while killed < count:
         run = start(name, f"{name}-{number}")
         with suppress(subprocess.TimeoutExpired):
             run.communicate(timeout=rng.uniform(0.3, 0.9) * seconds)
@@ -89,7 +90,7 @@ def kills(name: str, seconds: float) -> None:
             killed += 1
         if (
             run.returncode != -signal.SIGKILL
-            or killed == KILLS[name]
+            or killed == count
             or Path(f"{name}-{number}/result.json").exists()
         ):
             finish(name, f"{name}-{number}")
@@ -99,7 +100,7 @@ def kills(name: str, seconds: float) -> None:
     )
 
 
-def surroundings(name: str, seconds: float) -> None:
+def surroundings(name: str) -> None:
     full = ending(start(name, f"{name}-full", SMALL_DISK, f"cp -a {name}-full {name}-moved"))
     finish(name, f"{name}-moved")
     read_only = ending(start(name, f"{name}-read-only", "mount -t tmpfs -o ro none {out}"))
@@ -110,22 +111,27 @@ def surroundings(name: str, seconds: float) -> None:
     print(f"  a quota of one core, 64 MB of /dev/shm: {contained}", flush=True)
 
 
-def main(*wanted: str) -> None:
-    write_parts(Path("cad"), [500] * 3)
-    Path("classes.toml").write_text(OUTDOOR_CLASSES)
-    save_random_dpt_hybrid(Path("dpt"))
-    rgbd_data("synth", "--cad", "cad", "--n", 100, "--size", 192, "--out", "few")
-    rgbd_data("export", "voc", "few", "--out", "voc")
-    for name in LINES:
-        began = time.perf_counter()
-        if (end := ending(start(name, f"{name}-unbroken"))) != "works":
-            sys.exit(end)
-        seconds = time.perf_counter() - began
-        for trial in (kills, surroundings):
-            if not wanted or trial.__name__ in wanted:
-                trial(name, seconds)
+@click.command(help=__doc__)
+@click.option("--command", "names", type=click.Choice(list(LINES)), multiple=True, default=list(LINES))
+@click.option("--trial", "trials", type=click.Choice(TRIALS), multiple=True, default=TRIALS)
+@click.option("--kills", "count", type=int, help="For each command.  [default: 20 in all]")
+def main(names: tuple[str, ...], trials: tuple[str, ...], count: int | None) -> None:
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        write_parts(Path("cad"), [500] * 3)
+        rgbd_data("synth", "--cad", "cad", "--n", 100, "--size", 192, "--out", "few")
+        if "outdoor" in names:
+            Path("classes.toml").write_text(OUTDOOR_CLASSES)
+            save_random_dpt_hybrid(Path("dpt"))
+            rgbd_data("export", "voc", "few", "--out", "voc")
+        for name in names:
+            began = time.perf_counter()
+            if (end := ending(start(name, f"{name}-unbroken"))) != "works":
+                sys.exit(end)
+            if "kills" in trials:
+                kills(name, time.perf_counter() - began, count or KILLS[name])
+            if "surroundings" in trials:
+                surroundings(name)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        main(*sys.argv[1:])
+    main()

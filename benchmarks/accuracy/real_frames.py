@@ -1,11 +1,10 @@
 """From CAD alone to scores on real Kinect frames, by the commands that a user would type.
 
-    python benchmarks/real_frames.py BOP_DIR BACKGROUNDS                # the four main runs
-    python benchmarks/real_frames.py BOP_DIR BACKGROUNDS --run ablation
+    python -m benchmarks.accuracy.real_frames DATA                  # the four main runs
+    python -m benchmarks.accuracy.real_frames DATA --run ablation
 
-BOP_DIR holds `lmo` and `lm` in BOP's layout, each with `camera.json`, `models` and `test`. BACKGROUNDS holds
-RGB-D frames of other places. The real frames are read by `import` and `evaluate` alone. Run it again after a
-stop: what is finished is only scored.
+DATA is described in benchmarks/README.md. The real frames are read by `import` and `evaluate` alone. Run it
+again after a stop: what is finished is only scored.
 """
 
 import json
@@ -14,7 +13,8 @@ from pathlib import Path
 
 import click
 import trimesh
-from commands import rgbd_data, trained
+
+from benchmarks.commands import ap_and_ap50, rgbd_data, trained
 
 CAT = "obj_000006"
 
@@ -67,31 +67,25 @@ def generated(run: Run, bop: Path, backgrounds: Path, out: Path) -> Path:
     return data
 
 
-def score(weights: Path, data: Path, input: str, only: str | None = None) -> str:
-    scores = json.loads(
-        rgbd_data("evaluate", "--weights", weights, "--data", data, "--input", input, "--json")
-    )
-    scores = scores["per_class"][only] if only else scores
-    return f"{100 * scores['map']:.1f} / {100 * scores['map50']:.1f}"
-
-
 @click.command(help=__doc__)
-@click.argument("bop", type=click.Path(exists=True, path_type=Path))
-@click.argument("backgrounds", type=click.Path(exists=True, path_type=Path))
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.option("--run", "names", type=click.Choice([*MAIN, "ablation", *ABLATION]), multiple=True)
 @click.option("--out", type=click.Path(path_type=Path), default="runs/real-frames")
-def main(bop: Path, backgrounds: Path, names: tuple[str, ...], out: Path) -> None:
+@click.option("--share", default=1.0, help="Of the samples and the minutes, to try the script itself.")
+def main(data: Path, names: tuple[str, ...], out: Path, share: float) -> None:
+    bop, backgrounds = data / "real", data / "scenes"
     lmo, lm = out / "real-lmo", out / "real-lm"
-    for source, data in (("lmo", lmo), ("lm", lm)):
-        rgbd_data("import", "bop", bop / source, "--out", data)
+    for source, imported in (("lmo", lmo), ("lm", lm)):
+        rgbd_data("import", "bop", bop / source, "--out", imported)
     print("| AP / AP50 | Steps | LM-O | Cat, with depth | Cat, colour alone |\n|---|---|---|---|---|")
     for name in (each for word in names or MAIN for each in (ABLATION if word == "ablation" else [word])):
         run = (MAIN | ABLATION)[name]
+        run = replace(run, n=round(run.n * share), minutes=run.minutes * share)
         weights = trained(
             generated(run, bop, backgrounds, out), out / name, "--minutes", run.minutes, *run.training
         )
-        occluded = score(weights, lmo, "rgbd") if run.parts == "lmo" else ""
-        cats = (score(weights, lm, input, CAT) for input in ("rgbd", "rgb"))
+        occluded = ap_and_ap50(weights, lmo) if run.parts == "lmo" else ""
+        cats = (ap_and_ap50(weights, lm, "--input", input, only=CAT) for input in ("rgbd", "rgb"))
         steps = json.loads(weights.with_name("result.json").read_text())["steps"]
         print("", name, f"{steps:,}", occluded, *cats, "", sep=" | ", flush=True)
 

@@ -3,7 +3,7 @@
 Both run as whole commands, start-up included, for a similar time and after a short run that fills caches.
 They take turns, and the best round of each counts, since the speed of a shared machine drifts.
 
-    python benchmarks/generator.py CAD_DIR [CAD_DIR ...]
+    python -m benchmarks.speed.generator CAD_DIR [CAD_DIR ...]
 """
 
 import argparse
@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from commands import BASELINE, PROGRAM
+from benchmarks.commands import BASELINE, PROGRAM
 
 SYNTH = [str(PROGRAM), "synth", "--objects", "5:5"]
 

@@ -1,6 +1,6 @@
 """The depth stage against transformers' depth-estimation pipeline, on the same weights and photos.
 
-    python benchmarks/depth.py PHOTO_FOLDER [--model dpt-hybrid] [--n 12]
+    python -m benchmarks.speed.depth PHOTO_FOLDER [--model dpt-hybrid] [--n 12]
 
 Both read a photo's file and end with a 16-bit PNG in memory, on all cores, taking turns.
 Without --model, the network is DPT-hybrid at full size with random weights, which cost the same time.
@@ -16,6 +16,7 @@ import numpy as np
 import torch
 import transformers
 
+from benchmarks.inputs import save_random_dpt_hybrid
 from rgbd_data.depth.estimator import locate_model
 from rgbd_data.formats.photos import PhotoHeader
 from rgbd_data.formats.source import Source
@@ -26,33 +27,6 @@ from rgbd_data.runtime.files import find_files
 from rgbd_data.runtime.precision import reduced_precision
 from rgbd_data.runtime.threads import chunks
 from rgbd_data.sample import Sample
-
-
-def save_random_dpt_hybrid(folder: Path) -> Path:
-    backbone = transformers.BitConfig(
-        depths=[3, 4, 9],
-        layer_type="bottleneck",
-        global_padding="same",
-        embedding_dynamic_padding=True,
-        out_features=["stage1", "stage2", "stage3"],
-    )
-    config = transformers.DPTConfig(
-        is_hybrid=True,
-        backbone_config=backbone,
-        reassemble_factors=[1, 1, 1, 0.5],
-        neck_hidden_sizes=[256, 512, 768, 768],
-    )
-    torch.manual_seed(0)
-    network = transformers.DPTForDepthEstimation(config)
-    for layer in network.modules():
-        if isinstance(layer, torch.nn.Conv2d):  # the stock scale shrinks the output to nothing
-            torch.nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
-            if layer.out_channels == 1:  # or the last ReLU might zero it all
-                layer.weight.data.abs_()
-    print(f"DPT-hybrid with random weights: {network.num_parameters():,} parameters")
-    network.save_pretrained(folder)
-    transformers.DPTImageProcessor(size={"height": 384, "width": 384}, resample=2).save_pretrained(folder)
-    return folder
 
 
 def decoded(png: bytes) -> np.ndarray:

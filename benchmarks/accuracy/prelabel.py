@@ -1,6 +1,6 @@
 """Precision, recall and speed of `outdoor prelabel`, against the boxes of a COCO file.
 
-    python benchmarks/prelabel.py COCO_FOLDER [--split val2017] [--min-score 0.9]
+    python -m benchmarks.accuracy.prelabel COCO_FOLDER [--split val2017] [--min-score 0.9]
 
 COCO_FOLDER holds COCO JSON and its photos; --split picks photos by their `coco_url`. A draft box is right if
 it has an IoU of 0.5 with a true box of its class that no surer draft took. Crowds count neither way.
@@ -84,12 +84,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--split", default="val2017")
     parser.add_argument("--min-score", type=float, default=MIN_SCORE)
+    parser.add_argument("--n", type=int, help="only so many photos")
     parser.add_argument("--speed", action="store_true", help="time it instead of scoring it")
     options = parser.parse_args()
     source = Source(options.folder)
     images = [image for path in source.files({".json"}) for image in read_document(path)["images"]]
     wanted = {image["id"] for image in images if options.split in image.get("coco_url", options.split)}
-    truth = [sample for sample in coco.read(source).samples if sample.id in wanted]
+    truth = [sample for sample in coco.read(source).samples if sample.id in wanted][: options.n]
     if options.speed:
         compare_speed(truth[:9])
         return

@@ -1,6 +1,6 @@
 """Time and peak memory of `rgbd-data import` with no depth, and of reading Open Images' 2 GB box list.
 
-    python benchmarks/conversion.py [--sizes 1000 10000] [--formats coco yolo] [--box-list-gb 2]
+    python -m benchmarks.speed.importing [--sizes 1000 10000] [--formats coco yolo] [--box-list-gb 2]
 
 Each run is a process of its own, start-up included, on made-up 640 x 480 JPEGs with seven boxes each.
 Peak memory is read from the `resource` module, which Windows lacks.

@@ -1,15 +1,15 @@
 """The detector's speed, as ratios measured in one run. It needs no data and no download.
 
-python benchmarks/detector_speed.py [operator] [inference] [backbones]
+python -m benchmarks.speed.detector [operator] [inference] [backbones] [--rounds N]
 """
 
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import click
 import numpy as np
 import torch
 from torch import Tensor
@@ -19,7 +19,7 @@ from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.model.batch import Inputs, Targets
 from rgbd_data.detector.model.checkpoint import Checkpoint, build_network
 from rgbd_data.detector.model.involution import depth_weights, involve
-from rgbd_data.detector.settings import DEFAULT_BACKBONES, PAPER, ModelConfig
+from rgbd_data.detector.settings import DEFAULT_BACKBONES, PAPER, Augmentation, ModelConfig
 from rgbd_data.detector.training.learner import Learner
 from rgbd_data.detector.training.plan import Plan, has_bfloat16
 from rgbd_data.runtime.devices import keep_freed_memory, torch_device
@@ -58,20 +58,22 @@ def ours(image: Tensor, kernels: Tensor, depth: Tensor, size: int) -> Tensor:
     )
 
 
-def time_operator(batch: int, channels: int, side: int, size: int) -> None:
+def time_operator(batch: int, channels: int, side: int, size: int, rounds: int) -> None:
     image, kernels = (
         torch.randn(batch, n, side, side, device=DEVICE, requires_grad=True) for n in (channels, size**2)
     )
     depth, upstream = torch.rand(batch, 1, side, side, device=DEVICE), torch.randn_like(image)
     outputs = [form(image, kernels, depth, size) for form in (by_unfolding, ours)]
     torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-4)
-    forward = medians_ms([lambda f=form: f(image, kernels, depth, size) for form in (by_unfolding, ours)], 9)
+    forward = medians_ms(
+        [lambda f=form: f(image, kernels, depth, size) for form in (by_unfolding, ours)], rounds
+    )
     backward = medians_ms(
         [
             lambda o=out: torch.autograd.grad(o, (image, kernels), upstream, retain_graph=True)
             for out in outputs
         ],
-        9,
+        rounds,
     )
     parts = (
         f"{name} {slow:.1f} / {fast:.1f} ms = {slow / fast:.1f}x"
@@ -80,9 +82,9 @@ def time_operator(batch: int, channels: int, side: int, size: int) -> None:
     print(f"unfold / ours, {batch} x {channels} x {side} x {side}, kernel {size}: {', '.join(parts)}")
 
 
-def operator() -> None:
+def operator(rounds: int = 9) -> None:
     for shape in ((4, 3, 416, 3), (1, 3, 416, 7), (8, 12, 64, 3)):
-        time_operator(*shape)
+        time_operator(*shape, rounds)
 
 
 def detection(model: str, width: int, height: int) -> Callable[[], object]:
@@ -101,19 +103,33 @@ def detection(model: str, width: int, height: int) -> Callable[[], object]:
     return lambda: detector(rgb, depth)
 
 
-def inference() -> None:
+def inference(rounds: int = 30) -> None:
     model = DEFAULT_BACKBONES[DEVICE]
-    paper, default = medians_ms([detection(PAPER, 416, 416), detection(model, 640, 480)], 30)
+    paper, default = medians_ms([detection(PAPER, 416, 416), detection(model, 640, 480)], rounds)
     print(
         f"paper at 416 x 416 / {model} at 640 x 480: {paper:.1f} / {default:.1f} ms = {paper / default:.1f}x"
     )
 
 
-def time_backbone(model: str) -> None:
+def time_backbone(model: str, rounds: int) -> None:
     config = ModelConfig(model, CLASSES, 416)
     shards = 2 if DEVICE == "cpu" else 1
     plan = Plan(
-        config, DEVICE, False, 256, 16, shards, 1, None, 1e-3, False, True, False, pretrained=True, seed=0
+        config,
+        DEVICE,
+        bfloat16=False,
+        crop=256,
+        batch=16,
+        shards=shards,
+        epochs=1,
+        minutes=None,
+        steps=None,
+        learning_rate=1e-3,
+        paper_optimiser=False,
+        augmentation=Augmentation(),
+        mirror=False,
+        pretrained=True,
+        seed=0,
     )
     count = plan.batch // plan.shards
     inputs = Inputs(
@@ -132,21 +148,32 @@ def time_backbone(model: str) -> None:
         [(inputs, targets)] * plan.shards,
     )
     with torch_threads(max(torch_cores() // 2, 1)), ThreadPoolExecutor(2) as pool:
-        steps = medians_ms([lambda each=learner: each.step(shards, 0.5, pool) for learner in learners], 5)
+        steps = medians_ms(
+            [lambda each=learner: each.step(shards, 0.5, pool) for learner in learners], rounds
+        )
     rates = " and ".join(f"{1000 * plan.batch / ms:.0f}" for ms in steps)
-    (frame,) = medians_ms([detection(model, 640, 480)], 10)
+    (frame,) = medians_ms([detection(model, 640, 480)], 2 * rounds)
     print(
         f"{model}: trains on {rates} crops of 256 px a second in float32 and bfloat16; {frame:.1f} ms a frame"
     )
 
 
-def backbones() -> None:
+def backbones(rounds: int = 5) -> None:
     for model in BACKBONES:
-        time_backbone(model)
+        time_backbone(model, rounds)
+
+
+PARTS = {part.__name__: part for part in (operator, inference, backbones)}
+
+
+@click.command(help=__doc__)
+@click.argument("names", type=click.Choice(list(PARTS)), nargs=-1)
+@click.option("--rounds", type=int)
+def main(names: tuple[str, ...], rounds: int | None) -> None:
+    keep_freed_memory()
+    for name in names or PARTS:
+        PARTS[name](*[rounds] * bool(rounds))
 
 
 if __name__ == "__main__":
-    keep_freed_memory()
-    parts = {part.__name__: part for part in (operator, inference, backbones)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    main()

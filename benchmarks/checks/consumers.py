@@ -1,7 +1,7 @@
 """Prove the dataset and its exports against the tools that are meant to read them.
 
     pip install ultralytics supervision open3d labelme torchvision      # in an environment of its own
-    python benchmarks/consumers.py [--only open3d labelme] [--n 80]
+    python -m benchmarks.checks.consumers [--only open3d labelme] [--n 80]
 
 It generates a small set from `models/`, and each check raises if its tool sees other boxes, pictures or sizes
 than the set has. Nothing is downloaded or sent: Ultralytics builds its model from a YAML file.
@@ -19,20 +19,17 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.commands import SAMPLE_PARTS, rgbd_data
 from rgbd_data.dataset import Dataset
 from rgbd_data.exporting import export_dataset
 from rgbd_data.formats.yolo_rgbd import four_channels
 from rgbd_data.sample import Sample
 
-MODELS = Path(__file__).parent.parent / "models"
 PLATE_MM = (120, 80, 6)
 
 
 def synth(cad: Path, out: Path, *words: object) -> Dataset:
-    command = [sys.executable, "-c", "from rgbd_data.cli.main import main; main()", "synth"]
-    subprocess.run(
-        [*command, *map(str, ("--cad", cad, "--out", out, *words))], check=True, capture_output=True
-    )
+    rgbd_data("synth", "--cad", cad, "--out", out, *words)
     return Dataset(out)
 
 
@@ -208,7 +205,7 @@ def main() -> None:
     parser.add_argument("--n", type=int, default=80)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        dataset = synth(MODELS, Path(scratch, "set"), "--n", options.n)
+        dataset = synth(SAMPLE_PARTS, Path(scratch, "set"), "--n", options.n)
         for name in options.only:
             print(f"PASSED {name} {CHECKS[name](dataset)}", flush=True)
 

@@ -1,6 +1,6 @@
 """Time to the first sample and in all, and the rate and memory in each fifth, of one `rgbd-data synth` run.
 
-python benchmarks/generator_run.py OUT_DIR N --cad models/
+python -m benchmarks.speed.generator_run OUT_DIR N --cad models/
 """
 
 import os
@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from commands import PROGRAM
 
+from benchmarks.commands import PROGRAM
 from rgbd_data.dataset.writer import picture_path
 
 

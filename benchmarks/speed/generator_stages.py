@@ -1,6 +1,6 @@
 """Milliseconds of one core that each stage of the generator takes for a sample.
 
-python benchmarks/generator_stages.py CAD_DIR [SETTING=VALUE ...]
+python -m benchmarks.speed.generator_stages CAD_DIR [SETTING=VALUE ...]
 """
 
 import sys

@@ -1,7 +1,7 @@
 """Every GPU test and figure, with no network. It is sized to take under 10 minutes on an H100.
 
-    python benchmarks/gpu.py
-    python benchmarks/gpu.py --device cpu --share 0.01    # tries the script itself
+    python -m benchmarks.speed.gpu
+    python -m benchmarks.speed.gpu --device cpu --share 0.01    # tries the script itself
 
 Each generator figure is a whole command with its files written, after a short run that fills the caches.
 All networks but ST-GAN have random weights, which cost the same time as trained ones. Needs the `dev` extra,
@@ -15,20 +15,20 @@ import tempfile
 from pathlib import Path
 
 import click
-import detector_speed
 import torch
-from commands import rgbd_data, trained
-from depth import save_random_dpt_hybrid
-from generator_run import watch
 
+from benchmarks.commands import SAMPLE_PARTS, rgbd_data, trained
+from benchmarks.inputs import save_random_dpt_hybrid
+from benchmarks.speed import detector
+from benchmarks.speed.generator_run import watch
 from rgbd_data.runtime.devices import usable_cores
 
-ROOT = Path(__file__).parents[1]
-TESTS = "tests/synth/test_render.py", "tests/synth/test_run.py", "tests/test_depth.py", "tests/detector"
+ROOT = Path(__file__).parents[2]
+TESTS = "tests/synth", "tests/depth", "tests/detector"
 
 
 def time_recipe(name: str, out: Path, n: int, *options: object) -> None:
-    options = "--cad", ROOT / "models", *options
+    options = "--cad", SAMPLE_PARTS, *options
     rgbd_data("synth", "--n", 1, "--out", f"{out}-warm-up", *options)
     print(f"{name}: {watch(out, n, *options)}", flush=True)
 
@@ -46,7 +46,7 @@ def main(device: str, share: float) -> None:
         rgbd_data(
             "synth",
             "--cad",
-            ROOT / "models",
+            SAMPLE_PARTS,
             "--n",
             max(round(4000 * share), 20),
             "--out",
@@ -71,8 +71,8 @@ def main(device: str, share: float) -> None:
                 f"Training the {name} model: {rate:,.0f} crops a second, {waiting:.0%} waiting for data",
                 flush=True,
             )
-    detector_speed.DEVICE = device
-    detector_speed.inference()
+    detector.DEVICE = device
+    detector.inference(rounds=max(round(30 * share), 1))
     sys.exit(tests.returncode)
 
 

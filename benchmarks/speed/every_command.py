@@ -1,6 +1,6 @@
 """Seconds of each command on a small and a large set: as a program, and as a call in a running Python.
 
-    python benchmarks/every_command.py [--large 2000]
+    python -m benchmarks.speed.every_command [--large 2000] [--first 3]
 
 The small set has 20 pictures of 256 px, the large one 640 x 480 pictures with up to 20 parts. A command is
 one call into the Python API, so the second figure is that call's. Imports read what the exports wrote.
@@ -14,9 +14,9 @@ import time
 from pathlib import Path
 
 import click
-from commands import rgbd_data
-from inputs import OUTDOOR_CLASSES, write_parts
 
+from benchmarks.commands import rgbd_data
+from benchmarks.inputs import OUTDOOR_CLASSES, write_parts
 from rgbd_data.cli.main import main as program
 
 FORMATS = ("bop", "yolo", "yolo-rgbd", "voc", "labelme")
@@ -46,7 +46,8 @@ def in_this_process(*words: str) -> None:
 
 @click.command(help=__doc__)
 @click.option("--large", default=2000)
-def main(large: int) -> None:
+@click.option("--first", type=int, help="Time only so many of the commands.")
+def main(large: int, first: int | None) -> None:
     small = "--n 20 --size 256"
     ways = [
         (in_this_process, small),  # fills the caches, and is not shown
@@ -58,7 +59,7 @@ def main(large: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         write_parts(Path(scratch, "cad"), [5000] * 3)
         Path(scratch, "classes.toml").write_text(OUTDOOR_CLASSES)
-        for line in LINES:
+        for line in LINES[:first]:
             times = []
             for number, (run, options) in enumerate(ways):
                 Path(scratch, str(number)).mkdir(exist_ok=True)

@@ -1,6 +1,6 @@
 """Whether the default recipe tells apart parts that differ only in colour, in size, or by mirroring.
 
-    python benchmarks/twins.py [--minutes 8]
+    python -m benchmarks.accuracy.twins [--minutes 8]
 
 Four pairs lie heaped in a bin, 25 to 45 cm under the camera. The test pictures have another seed and a depth
 camera's noise. A part that is at least 70% visible is named by the best detection that overlaps it by half.
@@ -13,8 +13,8 @@ from pathlib import Path
 import click
 import numpy as np
 import trimesh
-from commands import rgbd_data, trained
 
+from benchmarks.commands import rgbd_data, trained
 from rgbd_data.boxes import overlaps
 from rgbd_data.dataset import Dataset
 from rgbd_data.detector.detect import Detector

@@ -1,0 +1,44 @@
+"""Options that several commands share."""
+
+import csv
+from pathlib import Path
+
+import click
+
+PATH = click.Path(path_type=Path)
+MODEL_HELP = "dpt-hybrid, depth-anything-v2, a Hugging Face id or a local folder."
+device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+ray_option = click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")
+
+
+def _class_names(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> list[str] | None:
+    rows = csv.reader((line for value in values for line in value.splitlines()), skipinitialspace=True)
+    names = [name.strip() for row in rows for name in row if name.strip()]
+    if values and not names:
+        raise click.BadParameter("name at least one class")
+    return names or None
+
+
+classes_option = click.option(
+    "--classes",
+    multiple=True,
+    callback=_class_names,
+    metavar="A,B",
+    help='Keep only these classes, in this order. Put a name with a comma in "quotes".',
+)
+
+
+def beside(dataset: Path, ending: str) -> Path:
+    """`data/synth-yolo` for `data/synth`."""
+    named = dataset if dataset.name not in ("", "..") else dataset.resolve()
+    return named.parent / f"{named.name}-{ending}"
+
+
+threshold_option = click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    metavar="T",
+    help="Lowest score kept.  [default: the checkpoint's]",
+)
