@@ -84,9 +84,8 @@ def test_half_holes_warn_in_one_file_and_fail_in_all(copy):
     assert set(copy.found()) == every(copy, "depth-holes")
 
 
-def test_a_simulated_sensor_may_lose_most_of_a_picture_even_after_a_merge(copy):
-    recipe = {"sources": [{"recipe": {"settings": {"sensor": "kinect"}}}]}
-    copy.edit("dataset.json", lambda manifest: manifest.update(recipe=recipe))
+def test_a_simulated_sensor_may_lose_most_of_a_picture(copy):
+    copy.edit_splits(lambda coco: [image.update(exact_depth=False) for image in coco["images"]])
     copy.repaint(copy.depth(6), holes(0.8))
     copy.repaint(copy.depth(7), np.zeros_like)
     assert copy.found() == [("depth-holes", copy.depth(7))]

@@ -43,10 +43,10 @@ def test_a_merge_of_one_set_trains_to_the_same_weights_and_threshold(cli, toy_se
     assert facts["threshold"] == copy_facts["threshold"]
 
 
-def test_a_picture_that_has_lost_a_box_is_no_longer_exhaustive(toy_set, all_samples, tmp_path):
+def test_a_picture_that_has_lost_a_box_is_no_longer_exhaustive(toy_set, tmp_path):
     filtered = merge_datasets([toy_set.root], tmp_path / "red", classes=["red"]).dataset
-    only_red = [{part.label for part in one.instances} <= {"red"} for one in all_samples(toy_set)]
-    assert [one.exhaustive for one in all_samples(filtered)] == only_red and any(only_red)
+    only_red = [{part.label for part in one.instances} <= {"red"} for one in toy_set.samples("train")]
+    assert [one.exhaustive for one in filtered.samples("train")] == only_red and any(only_red)
 
 
 def test_another_sets_class_on_a_procedural_scene_is_scored_as_false(cli, weights, make_set, tmp_path):

@@ -47,7 +47,7 @@ def workers():
     found = []
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            found += [process] * ("_Worker" in " ".join(process.cmdline()))
+            found += [process] * ("MapWorker" in " ".join(process.cmdline()))
     return found
 
 

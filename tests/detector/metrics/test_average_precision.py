@@ -110,10 +110,8 @@ def test_the_command_prints_json_or_a_table_and_draws_curves(cli, random_case, t
     dataset, results = random_case
     command = "evaluate", "--detections", results, "--data", dataset.root
     report = json.loads(cli(*command, "--json", "--plot", tmp_path / "pr.png").stdout)
-    assert list(report) == ["map", "map50", "voc_map50", "per_class"] and list(report["per_class"]) == [
-        "a",
-        "b",
-    ]
+    assert list(report) == ["map", "map50", "voc_map50", "per_class", "false_alarms"]
+    assert list(report["per_class"]) == ["a", "b"]
     assert cli(*command).stdout.splitlines()[-1].split()[-1] == f"{100 * report['voc_map50']:.1f}"
     assert (tmp_path / "pr.png").read_bytes().startswith(b"\x89PNG")
 
