@@ -76,6 +76,17 @@ def test_in_bfloat16_it_stays_within_a_hundredth_of_the_range(architecture, pict
     assert errors.mean() < 0.005 and np.percentile(errors, 95) < 0.01
 
 
+def test_a_network_is_narrowed_only_if_its_sensitive_layers_are_found(architecture, monkeypatch):
+    monkeypatch.setattr(network, "reduced_precision", lambda device: torch.bfloat16)
+    known, changed = (
+        transformers.AutoModelForDepthEstimation.from_pretrained(architecture) for _ in range(2)
+    )
+    changed.head.another_output = torch.nn.Conv2d(8, 1, 1)
+    assert network.FastNetwork(known, "cpu").dtype == torch.bfloat16
+    assert network.FastNetwork(changed, "cpu").dtype is None
+    assert {weight.dtype for weight in changed.parameters()} == {torch.float32}
+
+
 def test_a_metric_checkpoint_is_stored_as_inverse_depth(depth_anything, pictures):
     folder = depth_anything(depth_estimation_type="metric", max_depth=20)
     assert errors_from_pipeline(folder, pictures, lambda metres: 1 / metres).mean() < 0.01
