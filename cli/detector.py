@@ -10,7 +10,14 @@ from typing import Any
 
 import click
 
-from rgbd_data.cli.options import MODEL_HELP, PATH, device_option, threshold_option
+from rgbd_data.cli.options import (
+    MODEL_HELP,
+    PATH,
+    camera_option,
+    device_option,
+    frame_options,
+    threshold_option,
+)
 from rgbd_data.cli.topics import TopicCommand
 from rgbd_data.detector import settings
 from rgbd_data.detector.settings import Input, Streams, Training
@@ -28,7 +35,6 @@ input_option = click.option(
 size_option = click.option(
     "--size", type=click.IntRange(32, 8192), metavar="S", help="Scale each picture's longer side to S pixels."
 )
-camera_option = click.option("--camera", type=PATH, metavar="FILE", help="BOP, Open3D or ROS intrinsics.")
 
 
 _TOPICS = {
@@ -174,19 +180,11 @@ def evaluate_command(
 
 
 @click.command("detect")
-@click.argument("source", type=PATH, metavar="RGB|FOLDER")
+@click.argument("source", type=PATH, metavar="RGB|FRAMES")
 @click.argument("depth_file", type=PATH, metavar="[DEPTH]", required=False)
 @click.option("--weights", type=PATH, metavar="FILE", required=True, help="A checkpoint.")
-@camera_option
-@click.option(
-    "--depth-scale",
-    type=AMOUNT,
-    default=1.0,
-    show_default=True,
-    metavar="S",
-    help="Millimetres in one unit of depth.",
-)
-@click.option("--depth-kind", type=click.Choice(["metric", "relative"]), default="metric", show_default=True)
+@frame_options
+@click.option("--n", type=click.IntRange(min=1), metavar="N", help="Stop after N frames.")
 @click.option("--depth", "depth_model", metavar="MODEL", help=f"Estimate missing depth with {MODEL_HELP}")
 @threshold_option
 @size_option
@@ -200,7 +198,6 @@ def detect_command(
     source: Path,
     depth_file: Path | None,
     weights: Path,
-    camera: Path | None,
     depth_model: str | None,
     size: int | None,
     out: Path | None,
@@ -208,9 +205,10 @@ def detect_command(
     device: str,
     **options: Any,
 ) -> None:
-    """Find objects in a picture, or in a folder of pictures.
+    """Find objects in a picture, a folder, a dataset or a recording.
 
-    With metric depth and --camera, each object also gets its distance and position.
+    `realsense` reads a camera that is plugged in, and prints a line of JSON for each frame. With metric depth
+    and intrinsics, each object also gets its distance and position.
 
     \b
     Example:
@@ -219,24 +217,25 @@ def detect_command(
     if depth_file and depth_model:
         raise click.UsageError("give a DEPTH picture or --depth MODEL, not both")
 
-    from rgbd_data.camera import read_camera
+    from rgbd_data.captures.reader import is_live
     from rgbd_data.depth import DepthEstimator
     from rgbd_data.detector.detect import Detector
     from rgbd_data.detector.detect_files import detect_files
     from rgbd_data.detector.training.run_folder import numbered
 
     detector = Detector.load(weights, device, size)
-    out = out or next(folder for folder in numbered(Path("runs", "detect")) if not folder.exists())
-    options |= {
-        "camera": camera and read_camera(camera),
-        "estimator": depth_model and DepthEstimator(depth_model, device),
-    }
-    for path, found in detect_files(detector, source, depth_file, out=out, **options):
-        if as_json:
-            click.echo(json.dumps({"file": str(path), "detections": found.records()}))
+    if not (out or (is_live(source) and not options["explain"])):  # a camera would fill the disk
+        out = next(folder for folder in numbered(Path("runs", "detect")) if not folder.exists())
+    options["estimator"] = depth_model and DepthEstimator(depth_model, device)
+    for frame, found in detect_files(detector, source, depth_file, out=out, **options):
+        if as_json or is_live(source):
+            click.echo(
+                json.dumps({"file": str(frame.path), "name": frame.name, "detections": found.records()})
+            )
         else:
-            click.echo("\n".join([f"{path}: {len(found)} found", *map(_line, found.records())]))
-    log.info("Drawn pictures are in %s", out)
+            click.echo("\n".join([f"{frame.place}: {len(found)} found", *map(_line, found.records())]))
+    if out:
+        log.info("Drawn pictures are in %s", out)
 
 
 def _line(record: dict[str, Any]) -> str:
@@ -261,8 +260,6 @@ def onnx_command(
     Example:
       rgbd-data export onnx runs/detector/best.safetensors --camera camera.json
     """
-    if size and camera:
-        raise click.UsageError("give --size or --camera, not both")
     if not (sides := re.fullmatch(r"([1-9]\d{0,3})(?:[xX]([1-9]\d{0,3}))?", size or "640x480")):
         raise click.UsageError("--size must be a width and a height, such as 640x480")
 
@@ -271,9 +268,8 @@ def onnx_command(
 
     out = out or weights.parent
     out = out if out.suffix.lower() == ".onnx" else out / f"{weights.stem}.onnx"
-    export_onnx(
-        weights, out, read_camera(camera) if camera else (int(sides[1]), int(sides[2] or sides[1])), threshold
-    )
+    frame = int(sides[1]), int(sides[2] or sides[1])
+    export_onnx(weights, out, read_camera(camera, frame if size else None) if camera else frame, threshold)
     click.echo(f"Wrote {out}")
 
 

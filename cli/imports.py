@@ -13,6 +13,7 @@ from rgbd_data.cli.options import (
     beside,
     classes_option,
     device_option,
+    frame_options,
     ray_option,
 )
 from rgbd_data.formats import FORMATS
@@ -40,28 +41,21 @@ def _shares(context: click.Context, option: click.Parameter, value: str) -> dict
 @click.option("--images", type=PATH, metavar="DIR", help="The photos, if they are not with the labels.")
 @click.option("--n", type=click.IntRange(min=1), metavar="N", help="Take only the first N photos.")
 @click.option("--depth", metavar="MODEL", help=f"Estimate depth with {MODEL_HELP}")
-@click.option("--depth-dir", type=PATH, metavar="DIR", help="16-bit depth in mm, named as the photos are.")
-@click.option(
-    "--depth-scale",
-    type=click.FloatRange(min=0, min_open=True),
-    metavar="S",
-    help="rgbd: millimetres in one unit.  [default: the camera file's; 0.2 in TUM's layout; else 1]",
-)
-@click.option(
-    "--camera", type=PATH, metavar="FILE", help="rgbd: BOP, Open3D or ROS intrinsics of the colour."
-)
+@click.option("--depth-dir", type=PATH, metavar="DIR", help="The photos' depth, named as they are.")
+@frame_options
 @classes_option
 @device_option
 @ray_option
 def import_command(format: str, source: Path, out: Path | None, **options: Any) -> None:
     """Turn labelled photos, or a camera's frames, into a dataset.
 
-    SRC is a folder or one annotation file. A stopped import resumes when it is run again.
+    SRC is a folder or one annotation file. For rgbd it may also be a recording, or `realsense` for a camera
+    that is plugged in. A stopped import resumes when it is run again.
 
     \b
     Examples:
       rgbd-data import yolo wildlife/ --depth dpt-hybrid --out data/wildlife
-      rgbd-data import rgbd recording/ --depth-scale 0.25 --out data/recording
+      rgbd-data import rgbd recording.bag --every 10 --out data/recording
     """
     if options["depth"] and options["depth_dir"]:
         raise click.UsageError("give --depth or --depth-dir, not both")
@@ -109,7 +103,8 @@ def merge_command(datasets: tuple[Path, ...], out: Path, classes: list[str] | No
 def split_command(dataset: Path, out: Path | None, **options: Any) -> None:
     """Copy a dataset, with its pictures divided into new splits.
 
-    Each class is spread over the splits, and copies of one picture stay together.
+    Each class is spread over the splits, and copies of one picture stay together. A test split stays as it
+    is, unless --shares names one.
 
     \b
     Example:

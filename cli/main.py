@@ -1,6 +1,7 @@
 """The `rgbd-data` command. Command modules import heavy libraries only inside the command that runs."""
 
 import logging
+import re
 from typing import Any
 
 import click
@@ -8,6 +9,8 @@ import click
 from rgbd_data import __version__
 from rgbd_data.cli import audit, detector, export, imports, outdoor, synth
 from rgbd_data.errors import InputError
+
+_NO_MEMORY = "can't allocate memory|out of memory|Insufficient memory|bad_alloc"
 
 
 class _Toolkit(click.Group):
@@ -23,6 +26,12 @@ class _Toolkit(click.Group):
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{place}{error.strerror or error}") from error
+        except Exception as error:  # NumPy, PyTorch and OpenCV each have their own kind for this
+            if isinstance(error, MemoryError) or re.search(_NO_MEMORY, str(error)):
+                raise click.ClickException(
+                    "there is not enough memory; close other programs, or lower --size, --batch or --workers"
+                ) from error
+            raise
 
 
 @click.group(cls=_Toolkit, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -1,7 +1,9 @@
 """Options that several commands share."""
 
 import csv
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -42,3 +44,38 @@ threshold_option = click.option(
     metavar="T",
     help="Lowest score kept.  [default: the checkpoint's]",
 )
+
+camera_option = click.option(
+    "--camera", type=PATH, metavar="FILE", help="A calibration, as the camera's own tools save it."
+)
+_FRAME_OPTIONS = (
+    camera_option,
+    click.option(
+        "--depth-scale",
+        type=click.FloatRange(min=0, min_open=True),
+        metavar="S",
+        help="Millimetres in one unit of depth.  [default: what the frames' files say, or 1]",
+    ),
+    click.option(
+        "--depth-kind",
+        type=click.Choice(["metric", "relative"]),
+        default="metric",
+        show_default=True,
+        help="relative: the depth pictures hold inverse depth of any scale.",
+    ),
+    click.option("--aligned", is_flag=True, help="Depth is aligned with colour: do not test or register it."),
+    click.option("--every", type=click.IntRange(min=1), default=1, metavar="N", help="Take every Nth frame."),
+    click.option(
+        "--topics",
+        callback=lambda context, option, value: tuple(map(str.strip, value.split(","))) if value else (),
+        metavar="COLOUR,DEPTH",
+        help="A recording's two image topics.  [default: found by name]",
+    ),
+)
+
+
+def frame_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options of every command that reads frames."""
+    for option in reversed(_FRAME_OPTIONS):
+        command = option(command)
+    return command

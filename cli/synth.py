@@ -37,7 +37,10 @@ def _setting(name: str, metavar: str, help: str, default: str | None = None) -> 
 
 _UNITS = _setting("units", "UNIT", "Unit of the files that declare none: mm, cm, m, inch.", "guessed")
 _BACKGROUNDS = _setting(
-    "backgrounds", "DIR", "RGB-D frames or plain photos that show none of the parts.", "procedural scenes"
+    "backgrounds",
+    "FRAMES",
+    "A folder, dataset or recording, with or without depth, that shows none of the parts.",
+    "procedural scenes",
 )
 
 
@@ -75,7 +78,7 @@ _TOPICS = {
 @_setting("seed", "S", "The same seed gives the same bytes.")
 @_UNITS
 @_setting("size", "S|WxH", "Picture size.", "the camera's, or 416")
-@_setting("camera", "FILE", "BOP camera.json, Open3D intrinsics or ROS camera_info.", "55 degrees wide")
+@_setting("camera", "FILE", "A calibration, as the camera's own tools save it.", "55 degrees wide")
 @_BACKGROUNDS
 @_setting("background-depth", "MODEL", "Depth model for plain photos.", "that of --depth, or dpt-hybrid")
 @_setting("objects", "MIN:MAX", "Labelled parts in a picture.")

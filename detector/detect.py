@@ -12,26 +12,28 @@ from rgbd_data.detector.data.pairs import check_pair, depth_as_z
 from rgbd_data.detector.inference.detections import Detections
 from rgbd_data.detector.inference.folding import fold_batch_norm
 from rgbd_data.detector.inference.predictor import Predictor
+from rgbd_data.detector.model.batch import STRIDE
 from rgbd_data.detector.model.checkpoint import Checkpoint
 from rgbd_data.detector.pose.locate import locate
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.devices import keep_freed_memory, torch_device
 from rgbd_data.sample import DepthKind
 
+_SAME_VIEW, _WIDEST_VIEW = 0.03, 4
+
 
 class Detector:
     """`Detector.load("best.safetensors")(rgb, depth)`. Several threads may call one detector at once.
 
-    Frames are scaled until their longer side is `size`, by default that of training.
+    `size_for` says how a frame is scaled. `size` takes the place of the size of training.
     """
 
     def __init__(self, checkpoint: Checkpoint, device: str = "auto", size: int | None = None) -> None:
         self.config, self.classes = checkpoint.config, checkpoint.config.classes
         self.threshold = checkpoint.threshold
         self.device = torch.device(torch_device(device))
-        self.predictor = Predictor(fold_batch_norm(checkpoint.network), size or self.config.size).to(
-            self.device
-        )
+        self.size = size or self.config.size
+        self.predictor = Predictor(fold_batch_norm(checkpoint.network)).to(self.device)
         keep_freed_memory()
 
     @classmethod
@@ -47,16 +49,17 @@ class Detector:
         depth_kind: DepthKind = "metric",
         depth_scale: float = 1.0,
         threshold: float | None = None,
+        true_scale: bool = True,
     ) -> Detections:
         """Find objects in `rgb`, (H, W, 3) uint8 in RGB order.
 
         `depth` is (H, W), registered to `rgb`. If `metric`, it times `depth_scale` is z in millimetres, and 0
         or NaN is no reading; with a `camera` too, each object gets a position. If `relative`, it is inverse
-        depth of any scale.
+        depth of any scale. `true_scale` is that of `Sample`.
         """
-        camera = camera and camera_for(camera, rgb)
         z = checked_depth(rgb, depth, depth_kind, depth_scale)
-        found = self.find(rgb, z, depth_kind, camera.fx if camera else None, threshold)
+        camera = camera and camera.for_picture(rgb.shape[1], rgb.shape[0])
+        found = self.find(rgb, z, depth_kind, camera.fx if camera else None, threshold, true_scale)
         if z is not None and camera and depth_kind == "metric":
             found.position_mm = np.array([locate(z, box, camera) for box in found.box_xyxy]).reshape(-1, 3)
         return found
@@ -68,12 +71,23 @@ class Detector:
         kind: DepthKind | None,
         focal_px: float | None,
         threshold: float | None,
+        true_scale: bool = True,
     ) -> Detections:
         """Boxes alone, from depth as `checked_depth` gives it."""
         floor = torch.tensor(self.threshold if threshold is None else threshold)
+        size = self.size_for(max(rgb.shape[:2]), focal_px if true_scale else None)
         with torch.inference_mode():
-            boxes, scores, labels = self.predictor(*self.tensors(rgb, z, kind, focal_px), floor)
+            boxes, scores, labels = self.predictor(*self.tensors(rgb, z, kind, focal_px), size, floor)
         return Detections(boxes.cpu().numpy(), scores.cpu().numpy(), labels.cpu().numpy(), self.classes)
+
+    def size_for(self, longer_side: int, focal_px: float | None) -> int:
+        """The pixels to scale a frame's longer side to, so that parts look as large as in training."""
+        if not focal_px or self.config.focal_scaling == "never":
+            return self.size
+        wider = self.config.focal_ratio * longer_side / focal_px  # than the training camera's view
+        if abs(wider - 1) < _SAME_VIEW or (wider < 1 and self.config.focal_scaling == "wider"):
+            return self.size
+        return max(round(self.size * min(wider, _WIDEST_VIEW)), STRIDE)
 
     def tensors(
         self, rgb: np.ndarray, z: np.ndarray | None, kind: DepthKind | None, focal_px: float | None
@@ -103,14 +117,3 @@ def checked_depth(
             "(1000 for metres), or say that the depth is relative"
         )
     return z
-
-
-def camera_for(camera: Camera, rgb: np.ndarray) -> Camera:
-    """The camera scaled to this frame's size. Another aspect ratio is refused."""
-    height, width = rgb.shape[:2]
-    if abs(camera.height * width / camera.width - height) > 1:
-        raise InputError(
-            f"the camera is for {camera.width} x {camera.height} pictures, "
-            f"but this one is {width} x {height}; give the intrinsics of this stream"
-        )
-    return camera.resized(width, height)

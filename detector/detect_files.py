@@ -1,36 +1,22 @@
-"""Running a detector on picture files, and drawing what it finds."""
+"""Running a detector on frames, and drawing what it finds."""
 
+import itertools
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
-
-from rgbd_data.camera import Camera
-from rgbd_data.captures.depth_files import read_depth_mm
-from rgbd_data.captures.pairing import ARRAY_SUFFIXES, pair_files
-from rgbd_data.dataset import Dataset
-from rgbd_data.dataset.reader import MANIFEST
+from rgbd_data.captures.frame import Frame, warn
+from rgbd_data.captures.reader import BOXES_SUFFIX, MAPS_SUFFIX, is_live, read_frames
 from rgbd_data.depth import DepthEstimator
-from rgbd_data.detector.detect import Detector, camera_for, checked_depth
+from rgbd_data.detector.detect import Detector, checked_depth
 from rgbd_data.detector.inference.detections import Detections
 from rgbd_data.errors import InputError
-from rgbd_data.images import PHOTO_SUFFIXES, encode_jpeg, read_depth, read_rgb
-from rgbd_data.runtime.files import find_files, replacing
+from rgbd_data.images import PHOTO_SUFFIXES, encode_jpeg
+from rgbd_data.runtime.files import replacing
 from rgbd_data.runtime.threads import network_map
-from rgbd_data.sample import DepthKind
 
 log = logging.getLogger(__name__)
-
-BOXES_SUFFIX, MAPS_SUFFIX = ".boxes.jpg", ".explain.png"
-
-
-class Pair(NamedTuple):
-    rgb: Path
-    depth: Path | None = None
-    depth_kind: DepthKind | None = None  # these two where a dataset states them
-    camera: Camera | None = None
 
 
 def detect_files(
@@ -39,77 +25,61 @@ def detect_files(
     depth: Path | None = None,
     *,
     out: Path | None = None,
-    camera: Camera | None = None,
-    depth_kind: DepthKind = "metric",
-    depth_scale: float = 1.0,
+    n: int | None = None,
     estimator: DepthEstimator | None = None,
     threshold: float | None = None,
     explain: bool = False,
-) -> Iterator[tuple[Path, Detections]]:
-    """Each colour picture at `source`, a file or a folder, and what is in it.
+    **options: Any,
+) -> Iterator[tuple[Frame, Detections]]:
+    """The first `n` frames that `read_frames(source, depth, **options)` gives, and what is in each.
 
-    `estimator` gives depth to the pictures that have none. Drawn pictures go under `out`, if it is given.
+    `estimator` gives depth to the pictures that have none. Drawn pictures go under `out`, if it is given. A
+    frame that cannot be read is left out with a warning; if none can, that is an error.
     """
-    if source.is_dir() and depth:
-        raise InputError(f"{source}: is a folder, whose depth pictures are found by name; leave out {depth}")
-    folder, pairs = (
-        (source, find_pairs(source)) if source.is_dir() else (source.parent, [Pair(source, depth)])
-    )
 
-    def detect(pair: Pair) -> tuple[Path, Detections]:
-        rgb, kind = read_rgb(pair.rgb), pair.depth_kind or depth_kind
-        intrinsics = camera or pair.camera
-        values = _read_depth(pair, kind, depth_scale, rgb)
-        if values is None and estimator:
-            (values,), kind = estimator([rgb]), "relative"
+    def detect(frame: Frame) -> tuple[Frame, Detections | InputError]:
         try:
-            found = detector(rgb, values, intrinsics, depth_kind=kind, threshold=threshold)
+            rgb, values, kind = frame.rgb(), frame.depth(), frame.depth_kind or "metric"
+            if values is None and estimator:
+                (values,), kind = estimator([rgb]), "relative"
+            found = detector(
+                rgb, values, frame.camera, depth_kind=kind, threshold=threshold, true_scale=frame.true_scale
+            )
         except InputError as error:
-            raise InputError(f"{pair.rgb}{f' and {pair.depth}' if pair.depth else ''}: {error}") from error
+            return frame, error
         if out:
-            inner = pair.rgb.relative_to(folder)
-            name = out / (inner.name if ".." in inner.parts else inner)
-            with replacing(name.with_name(name.name + BOXES_SUFFIX)) as file:
+            with replacing(out / (frame.name + BOXES_SUFFIX)) as file:
                 file.write(encode_jpeg(found.draw(rgb)))
-            if explain:
-                from rgbd_data.detector.inference.explain import draw_maps, stream_maps
+        if out and explain:
+            from rgbd_data.detector.inference.explain import draw_maps, stream_maps
 
-                focal_px = camera_for(intrinsics, rgb).fx if intrinsics else None
-                tensors = detector.tensors(rgb, checked_depth(rgb, values, kind), kind, focal_px)
-                maps = stream_maps(detector.predictor, tensors)
-                draw_maps(rgb, maps, name.with_name(name.name + MAPS_SUFFIX))
-        return pair.rgb, found
+            focal_px = frame.camera.fx if frame.camera else None
+            tensors = detector.tensors(rgb, checked_depth(rgb, values, kind), kind, focal_px)
+            size = detector.size_for(max(frame.size), focal_px if frame.true_scale else None)
+            draw_maps(rgb, stream_maps(detector.predictor, tensors, size), out / (frame.name + MAPS_SUFFIX))
+        return frame, found
 
-    # Matplotlib, which draws the explanations, is not made for threads.
-    yield from map(detect, pairs) if explain or len(pairs) == 1 else network_map(detect, pairs)
+    held: list[tuple[Path | str, str]] = []  # until some frame has been read
+    done = 0
 
+    def skip(place: Path | str, cause: str) -> None:
+        (warn if done else lambda *fault: held.append(fault))(place, cause)
 
-def find_pairs(folder: Path) -> list[Pair]:
-    """A dataset's samples or, in any other folder, the pictures that are named alike."""
-    if (folder / MANIFEST).is_file():
-        dataset = Dataset(folder)
-        samples = [sample for split in dataset.splits for sample in dataset.samples(split)]
-        found = [
-            Pair(sample.rgb_path, sample.depth_path, sample.depth_kind, sample.camera) for sample in samples
-        ]
-    else:
-        paths = find_files(folder, PHOTO_SUFFIXES | ARRAY_SUFFIXES)
-        pairs, spare = pair_files(
-            (p for p in paths if not p.name.endswith((BOXES_SUFFIX, MAPS_SUFFIX))), folder
-        )
-        found, alone = [Pair(*pair) for pair in pairs], [rgb for rgb, depth in pairs if depth is None]
-        if spare and alone and len(alone) == len(pairs):
-            raise InputError(f"{spare[0]}: has no colour picture; name pairs as in rgb/7.jpg and depth/7.png")
-        if 0 < len(alone) < len(pairs):
-            log.warning("%d pictures have no depth picture, such as %s", len(alone), alone[0])
-    if not found:
-        raise InputError(f"{folder}: holds no colour pictures")
-    return found
-
-
-def _read_depth(pair: Pair, kind: DepthKind, mm_per_unit: float, rgb: np.ndarray) -> np.ndarray | None:
-    if pair.depth is None:
-        return None
-    if pair.depth_kind or kind == "relative":
-        return read_depth(pair.depth)
-    return read_depth_mm(pair.depth, mm_per_unit, rgb.shape[1], rgb.shape[0])
+    frames = itertools.islice(read_frames(source, depth, skip=skip, **options), n)
+    # Matplotlib, which draws the explanations, is not made for threads. Reading ahead would delay a camera.
+    alone = explain or is_live(source) or (source.suffix.lower() in PHOTO_SUFFIXES and source.is_file())
+    without_depth = []
+    for frame, found in map(detect, frames) if alone else network_map(detect, frames):
+        if isinstance(found, InputError):
+            skip(frame.place, str(found))
+            continue
+        done += 1
+        while held:
+            warn(*held.pop(0))
+        without_depth += [] if frame.depth_kind else [frame.place]
+        yield frame, found
+    if not done:
+        place, cause = held[0] if held else (source, "holds no colour pictures")
+        raise InputError(cause if cause.startswith(str(place)) else f"{place}: {cause}")
+    if 0 < len(without_depth) < done:
+        log.warning("%d pictures have no depth picture, such as %s", len(without_depth), without_depth[0])

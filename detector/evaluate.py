@@ -71,12 +71,34 @@ def evaluate_results(results: str | Path, data: str | Path, split: str | None = 
         )
     samples, names = dataset.read(splits[0])
     _check_scored(samples, dataset, splits)
-    rows = _result_rows(Path(results), {sample.id for sample in samples}, names)
-    found = []
+    rows = _result_rows(Path(results), {sample.id for sample in samples})
+    used = {int(row[5]) for table in rows.values() for row in table}
+    # A detector that was trained on a YOLO export numbers the classes in order, from 0 or from 1.
+    numberings = (
+        [names] if used <= names.keys() else [dict(enumerate(dataset.classes, first)) for first in (0, 1)]
+    )
+    scores = [_score_rows(rows, samples, one, dataset.classes) for one in numberings if used <= one.keys()]
+    if not scores:
+        raise InputError(
+            f"{results}: the classes do not match: category_id {min(used - names.keys())} is not in {names}"
+        )
+    if not used <= names.keys():
+        log.info("The results' category ids are taken to number the classes in order, as in a YOLO export")
+    return max(scores, key=lambda one: one.as_dict()["map50"])
+
+
+def _score_rows(
+    rows: Mapping[int, list[list[float]]],
+    samples: Sequence[Sample],
+    names: Mapping[int, str],
+    classes: Sequence[str],
+) -> Scores:
+    indices, found = {id: index for index, id in enumerate(names)}, []
     for sample in samples:
         table = np.array(rows[sample.id]).reshape(-1, 6)
-        found.append(Detections(table[:, :4], table[:, 4], table[:, 5].astype(int), tuple(names.values())))
-    return score_detections(samples, found, dataset.classes)
+        class_index = np.array([indices[int(id)] for id in table[:, 5]], int)
+        found.append(Detections(table[:, :4], table[:, 4], class_index, tuple(names.values())))
+    return score_detections(samples, found, classes)
 
 
 def detect_samples(detector: Detector, samples: Sequence[Sample], input: Input) -> Iterator[Detections]:
@@ -89,7 +111,8 @@ def detect_sample(detector: Detector, input: Input, sample: Sample) -> Detection
 
     rgb, depth = read_pair(sample, input == "rgbd" and detector.config.depth != "none")
     z = None if depth is None else depth_as_z(depth, sample.depth_kind)
-    return detector.find(rgb, z, sample.depth_kind, sample.camera.fx if sample.camera else None, MIN_SCORE)
+    focal_px = sample.camera.fx if sample.camera else None
+    return detector.find(rgb, z, sample.depth_kind, focal_px, MIN_SCORE, sample.true_scale)
 
 
 def _chosen_splits(dataset: Dataset, split: str | None) -> list[str]:
@@ -107,25 +130,29 @@ def _check_scored(samples: Sequence[Sample], dataset: Dataset, splits: Sequence[
     log.info("Scoring the %d pictures of the split '%s'", len(samples), name)
 
 
-def _result_rows(path: Path, image_ids: set[int], names: Mapping[int, str]) -> dict[int, list[list[float]]]:
-    """For each picture, rows of x0, y0, x1, y1, score and class index."""
+def _result_rows(path: Path, image_ids: set[int]) -> dict[int, list[list[float]]]:
+    """For each picture, rows of x0, y0, x1, y1, score and category id."""
     records = read_document(path)
     if not isinstance(records, list):
         raise InputError(f"{path}: COCO results are a JSON list of image_id, category_id, bbox and score")
-    indices = {id: index for index, id in enumerate(names)}
     rows = defaultdict(list)
     for number, record in enumerate(records, 1):
         try:
             image_id, category_id, (x, y, w, h) = record["image_id"], record["category_id"], record["bbox"]
             row = [float(x), float(y), float(x) + float(w), float(y) + float(h), float(record["score"])]
+            image_id = int(image_id) if isinstance(image_id, str) and image_id.isdecimal() else image_id
             if image_id not in image_ids:
                 raise ValueError(f"this split has no image_id {image_id!r}; is --split right?")
-            if category_id not in indices:
-                raise ValueError(f"the classes do not match: category_id {category_id!r} is not in {names}")
+            if not (
+                isinstance(category_id, int | float) and abs(category_id) < 2**53 and category_id % 1 == 0
+            ):
+                raise ValueError(
+                    f"the classes do not match: category_id {category_id!r} is not a whole number"
+                )
             if not np.isfinite(row).all() or row[2] < row[0] or row[3] < row[1]:
                 raise ValueError("bbox must be finite x, y, width and height, and score finite")
         except (KeyError, TypeError, ValueError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             raise InputError(f"{path}: result {number}: {cause}") from error
-        rows[image_id].append([*row, indices[category_id]])
+        rows[image_id].append([*row, category_id])
     return rows

@@ -19,14 +19,17 @@ INPUTS, OUTPUTS = ["rgb", "depth_mm"], ["box_xyxy", "score", "class_index"]
 
 
 class _ForOneCamera(nn.Module):
-    def __init__(self, detector: Detector, focal_px: Tensor, metric: Tensor, threshold: float) -> None:
+    def __init__(
+        self, detector: Detector, focal_px: Tensor, metric: Tensor, size: int, threshold: float
+    ) -> None:
         super().__init__()
         self.predictor, self.uses_depth = detector.predictor, detector.config.depth != "none"
-        self.constants = float(focal_px), float(metric), threshold
+        self.size, self.constants = size, (float(focal_px), float(metric), threshold)
 
     def forward(self, rgb: Tensor, depth_mm: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         depth_mm = torch.where((depth_mm > 0) & (depth_mm < 65535 * self.uses_depth), depth_mm, 0)
-        return self.predictor(rgb.float(), depth_mm, *map(torch.tensor, self.constants))
+        focal_px, metric, threshold = map(torch.tensor, self.constants)
+        return self.predictor(rgb.float(), depth_mm, focal_px, metric, self.size, threshold)
 
 
 def export_onnx(
@@ -44,11 +47,14 @@ def export_onnx(
     (width, height), focal = (
         ((frame.width, frame.height), frame.fx) if isinstance(frame, Camera) else (frame, None)
     )
+    if not width:
+        raise InputError("the camera states no picture size; give --size too")
     rgb, depth_mm, *constants = detector.tensors(
         np.zeros((height, width, 3), np.uint8), None, "metric", focal
     )
     threshold = detector.threshold if threshold is None else threshold
-    module = _ForOneCamera(detector, constants[0], constants[1], threshold).eval()
+    size = detector.size_for(max(width, height), focal)
+    module = _ForOneCamera(detector, constants[0], constants[1], size, threshold).eval()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(

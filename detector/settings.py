@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from rgbd_data.visibility import GENERATED_MIN_VISIBLE, MIN_VISIBLE
+
 DEFAULT_DATA = (Path("data", "synth"), Path("data", "outdoor"))
 DEFAULT_RUN = Path("runs", "detector")
 
@@ -25,6 +27,7 @@ PAPER_SCHEDULES = {
 }
 
 Input = Literal["rgbd", "rgb"]
+FocalScaling = Literal["always", "wider", "never"]
 Span = tuple[float, float]
 
 
@@ -48,7 +51,9 @@ class ModelConfig:
     size: int  # pictures are scaled until their longer side has this many pixels
     depth: Literal["metric", "relative", "none"] = "metric"  # the richest kind that it has been trained on
     streams: Streams = Streams()
-    focal_ratio: float = 1.0  # focal length over the longer side, for a picture whose camera is unknown
+    focal_ratio: float = 1.0  # focal length over the longer side, in training
+    # Which frames are scaled to that focal length. Narrower views are only if training had true distances.
+    focal_scaling: FocalScaling = "never"
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class Augmentation:
     log_zoom: float = 0.3
     true_scale_log_zoom: float = 0.15  # for pictures that were generated at the camera's own distances
     object_centred_rate: float = 0.75
-    min_visible: float = 0.12  # an object that shows less of itself is ignored
+    min_visible: float = MIN_VISIBLE
 
     # Colour
     log_exposure: Span = (-0.5, 0.35)
@@ -84,7 +89,7 @@ class Augmentation:
 
     # Generated pictures, in the default model
     generated_no_depth_rate: float = 0.5  # a network that nearly always has depth learns little from colour
-    generated_min_visible: float = 0.3  # rewarding scraps teaches it to report anything of a part's colour
+    generated_min_visible: float = GENERATED_MIN_VISIBLE
     roll_sigma: float = 0.3  # of the camera, in radians
     shadow_rate: float = 0.7
 

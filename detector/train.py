@@ -3,13 +3,13 @@
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
 
-from rgbd_data.dataset.reader import MANIFEST
 from rgbd_data.detector.data.sets import TrainingData
+from rgbd_data.detector.model.backbone import name_in_folder
 from rgbd_data.detector.model.checkpoint import Checkpoint, build_network, copy_weights
 from rgbd_data.detector.settings import DEFAULT_DATA, DEFAULT_RUN, Training
 from rgbd_data.detector.training import run_folder
@@ -18,7 +18,7 @@ from rgbd_data.detector.training.learner import Learner
 from rgbd_data.detector.training.plan import Plan, make_plan
 from rgbd_data.detector.training.trainer import Run, Trainer, loader_for, training_threads
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.files import file_hash
+from rgbd_data.runtime.files import MANIFEST, file_hash
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,10 @@ def train_detector(
     with process_group(options.device) as processes:
         training_data = TrainingData([Path(root) for root in data] or _default_data())
         start = Checkpoint.load(Path(options.init)) if options.init else None
+        local = (
+            Path(options.model) if options.model and (Path(options.model) / "config.json").is_file() else None
+        )
+        options = replace(options, model=name_in_folder(local)) if local else options
         plan = make_plan(options, training_data, start.config if start else None, processes.size)
         settings = asdict(plan) | {
             "fingerprints": [dataset.fingerprint for dataset in training_data.sets],
@@ -47,7 +51,9 @@ def train_detector(
             resuming = (folder / run_folder.STATE).exists()
             with torch.random.fork_rng([]):
                 torch.manual_seed(plan.seed)
-                network = build_network(plan.config, plan.pretrained and not start and not resuming)
+                network = build_network(
+                    plan.config, plan.pretrained and not start and not resuming and (local or True)
+                )
             if start:
                 copy_weights(start, network, plan.config.classes)
             return processes.broadcast(

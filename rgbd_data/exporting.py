@@ -16,6 +16,7 @@ from rgbd_data.formats import EXPORTS, format_module
 from rgbd_data.formats.target import Target, stem
 from rgbd_data.runtime.tables import write_table
 from rgbd_data.sample import CREDIT_KEYS, Sample
+from rgbd_data.visibility import GENERATED_MIN_VISIBLE, MIN_VISIBLE
 
 _DRAFT = "unfinished-export"
 
@@ -53,9 +54,20 @@ def export_dataset(
         target = Target(draft, origin.root, kept, list(origin.splits), samples)
         if make_ids_unique(samples):
             target.notes.append("Image ids repeat, so the files are numbered from 1")
+        if format != "bop":  # which stores the visible fraction itself
+            _mark_mostly_hidden(samples)
         format_module(format).write(target, *filter(None, [depth_range_mm]))
         _write_credits(samples, draft)
     return Exported(out, dict(Counter(sample.split for sample in samples)), target.notes)
+
+
+def _mark_mostly_hidden(samples: list[Sample]) -> None:
+    for sample in samples:
+        least = GENERATED_MIN_VISIBLE if sample.generated else MIN_VISIBLE
+        for instance in sample.instances:
+            instance.crowd |= (
+                isinstance(instance.visible_fraction, int | float) and instance.visible_fraction < least
+            )
 
 
 @contextmanager

@@ -17,7 +17,9 @@ from zlib_ng import zlib_ng
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.limits import MAX_PIXELS, check_pixels
 
-PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
+PHOTO_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".avif", ".tif", ".tiff", ".ppm", ".pgm"}
+)
 JPEG_QUALITY = 92
 # Relative depth says nothing of the scene's extent. Its farthest point is taken to be this many times as far
 # as its nearest.
@@ -45,18 +47,32 @@ def read_rgb(path: Path, data: bytes | None = None, least_side: int | None = Non
     with open_picture(path, data) as picture:
         if least_side:
             picture.draft(None, (least_side, least_side))
+        if is_deep(picture):
+            return _narrowed(path, data or path.read_bytes())
         ImageOps.exif_transpose(picture, in_place=True)
-        if picture.mode.startswith("I;16"):  # Pillow would clip these at 255
-            return cv2.cvtColor((np.asarray(picture) >> 8).astype(np.uint8), cv2.COLOR_GRAY2RGB)
         return np.array(picture if picture.mode == "RGB" else picture.convert("RGB"))
 
 
-def read_unchanged(path: Path) -> np.ndarray:
-    """A picture's values as stored, in any number of bits."""
-    if not path.is_file():
+def is_deep(picture: Image.Image) -> bool:
+    """Whether a picture, not loaded yet, has 16 bits a channel, of which Pillow would keep the top 8."""
+    return any(";16" in str(tile.args) for tile in getattr(picture, "tile", ())) and picture.format != "BMP"
+
+
+def _narrowed(path: Path, data: bytes) -> np.ndarray:
+    """Cameras put 10, 12 or 14 bits into a 16-bit file, and only the largest value tells which."""
+    rgb = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+    if rgb is None:
+        raise InputError(f"{path}: cannot be read as a picture")
+    bits = max(int(rgb.max()).bit_length(), 8)
+    return np.right_shift(rgb, bits + bits % 2 - 8).astype(np.uint8)
+
+
+def read_unchanged(path: Path, data: bytes | None = None) -> np.ndarray:
+    """The values of a picture, or of `data` embedded in that file, as stored and in any number of bits."""
+    if not (data or path.is_file()):
         raise InputError(f"{path}: no such file")
-    with open_picture(path):  # reads the header alone, and refuses a picture that is too large
-        values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    with open_picture(path, data):  # reads the header alone, and refuses a picture that is too large
+        values = cv2.imdecode(np.frombuffer(data or path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)
     if values is None:
         raise InputError(f"{path}: cannot be read as a picture")
     return values

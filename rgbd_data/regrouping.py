@@ -20,14 +20,13 @@ from rgbd_data.dataset.copying import (
     model_path,
     samples_to_copy,
 )
-from rgbd_data.dataset.reader import MANIFEST
 from rgbd_data.dataset.records import Record
-from rgbd_data.dataset.selection import chosen_classes, keep_classes
-from rgbd_data.dataset.splits import plain_name
+from rgbd_data.dataset.selection import chosen_classes, keep_classes, warn_of_like_names
+from rgbd_data.dataset.splits import plain_name, splits_for
 from rgbd_data.dataset.writer import MAX_SAMPLES, DatasetWriter, picture_path, write_picture
 from rgbd_data.errors import InputError
 from rgbd_data.importing.importer import Imported
-from rgbd_data.runtime.files import file_hash
+from rgbd_data.runtime.files import MANIFEST, file_hash
 from rgbd_data.runtime.threads import chunks, thread_map
 from rgbd_data.sample import Sample
 
@@ -47,6 +46,7 @@ def merge_datasets(
         raise InputError("a dataset is named twice; name each once")
     known = dict.fromkeys(name for origin in origins for name in origin.classes)
     kept = chosen_classes(classes, known)
+    warn_of_like_names(kept)
     samples: list[Sample] = []
     models: dict[str, Path] = {}
     for number, origin in enumerate(origins, 1):
@@ -79,6 +79,7 @@ def split_dataset(
 ) -> Imported:
     """Copy a dataset into `out`, with its pictures dealt to the splits that `shares` names, in that ratio.
 
+    Test splits stay as they are, unless `shares` names one or the set has no other.
     With `only`, that split alone is dealt and the others stay. Each class is spread over the splits as
     evenly as the pictures allow; `in_order` gives each split one unbroken run instead, as video needs.
     Copies of one picture stay together. A stopped call resumes.
@@ -89,7 +90,10 @@ def split_dataset(
         if not 0 < share < math.inf:
             raise InputError(f"--shares: that of {name} must be a positive number, not {share}")
     origin = Dataset(dataset)
-    dealt = origin.find_splits(only) if only else list(origin.splits)
+    tests = [] if splits_for("test", shares) else splits_for("test", origin.splits)
+    dealt = (
+        origin.find_splits(only) if only else [name for name in origin.splits if name not in tests] or tests
+    )
     kept = chosen_classes(classes, origin.classes)
     samples = samples_to_copy(origin, classes)
     make_ids_unique(samples)

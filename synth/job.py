@@ -13,7 +13,7 @@ from typing import Any
 import cv2
 
 from rgbd_data import __version__
-from rgbd_data.camera import Camera, read_camera
+from rgbd_data.camera import Camera, read_calibration, read_camera
 from rgbd_data.depth.estimator import locate_model
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.cluster import Cluster
@@ -133,8 +133,13 @@ def _devices(wanted: str, settings: Settings, cluster: Cluster | None) -> tuple[
 def _camera(settings: Settings) -> Camera:
     if settings.camera is None:
         return Camera.from_field_of_view(_DEFAULT_FIELD_OF_VIEW, *settings.size or _DEFAULT_SIZE)
-    camera = read_camera(settings.camera)
-    camera = camera.fitted(*settings.size) if settings.size else camera
+    calibration = read_calibration(settings.camera)
+    stated = calibration.colour[0]
+    if stated.width and len(calibration.colour) == 1:
+        camera = stated.fitted(*settings.size) if settings.size else stated
+    elif not (camera := read_camera(settings.camera, settings.size)).width:
+        raise InputError(f"{settings.camera}: states no picture size; give the camera's as --size WxH")
+    camera = camera.undistorted()
     if not 32 <= min(camera.width, camera.height) <= max(camera.width, camera.height) <= MAX_SIDE_PX:
         raise InputError(f"{settings.camera}: each side must be 32 to {MAX_SIDE_PX} pixels; give a --size")
     degrees = 2 * math.degrees(math.atan(max(camera.width / camera.fx, camera.height / camera.fy) / 2))

@@ -101,8 +101,6 @@ class Settings:
         stored = {}
         for key, value in document.items():
             name = str(key).replace("-", "_")
-            if name in RANGE_LIMITS and isinstance(value, int) and path.suffix.lower() in (".yaml", ".yml"):
-                raise InputError(f"{path}: write {key} as [MIN, MAX], since YAML reads 3:8 as the number 188")
             try:
                 parsed = None if value is None else parse_option(name, value)
             except InputError as error:

@@ -265,3 +265,9 @@ def colour_at():
 @pytest.fixture(scope="session")
 def models():
     return Path(__file__).parents[1] / "models"
+
+
+@pytest.fixture(scope="session")
+def released_weights():
+    """A small detector of red pucks and green blocks."""
+    return Path(__file__).parent / "released/0.1.0/detector.safetensors"

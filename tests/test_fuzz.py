@@ -161,6 +161,13 @@ def test_loading_a_damaged_cad_file(tmp_path, suffix):
     [
         ("camera.json", '{"fx": 500, "fy": 500, "cx": 9, "cy": 9, "width": 20, "height": 20}', read_camera),
         ("camera.yaml", "width: 20\nheight: 20\nK: [500, 0, 9, 0, 500, 9, 0, 0, 1]", read_camera),
+        ("cam_K.txt", "500 0 9\n0 500 9\n0 0 1", read_camera),
+        (
+            "both.json",
+            '{"rgb": {"K": [50, 50, 9, 9]}, "depth": {"fx": 50, "fy": 50, "ppx": 9, "ppy": 9, "d": [1]}, '
+            '"depth_to_color": {"R": [1, 0, 0, 0, 1, 0, 0, 0, 1], "t": [15, 0, 0]}, "depth_scale": 0.001}',
+            read_camera,
+        ),
         (
             "job.json",
             '{"seed": 1, "size": [64, 48], "objects": "1:4", "camera": "a", "sensor": "kinect"}',

@@ -18,11 +18,11 @@ import transformers
 
 from benchmarks.inputs import save_random_dpt_hybrid
 from rgbd_data.depth.estimator import locate_model
-from rgbd_data.formats.photos import PhotoHeader
 from rgbd_data.formats.source import Source
 from rgbd_data.images import PHOTO_SUFFIXES, encode_depth, quantise_relative
 from rgbd_data.importing.depth_stage import DepthStage
 from rgbd_data.importing.intake import checked_samples
+from rgbd_data.orientation import PhotoHeader
 from rgbd_data.runtime.files import find_files
 from rgbd_data.runtime.precision import reduced_precision
 from rgbd_data.runtime.threads import chunks

@@ -96,7 +96,9 @@ def detection(model: str, width: int, height: int) -> Callable[[], object]:
         rng.integers(500, 900, (height, width), np.uint16),
     )
     with torch.inference_mode():
-        inputs = detector.predictor.inputs(*detector.tensors(rgb, depth.astype(np.float32), "metric", None))
+        inputs = detector.predictor.inputs(
+            *detector.tensors(rgb, depth.astype(np.float32), "metric", None), detector.size
+        )
         detector.threshold = (
             detector.predictor.network.candidates(inputs)[1].flatten().topk(100).values[-1].item()
         )

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from benchmarks.speed.importing import measure
 from rgbd_data.dataset import Dataset
-from rgbd_data.dataset.reader import MANIFEST
+from rgbd_data.runtime.files import MANIFEST
 
 BOX_KEYS = ("id", "image_id", "category_id", "bbox", "area", "iscrowd")
 SUPERVISION = """

@@ -9,9 +9,11 @@ from typing import Literal
 import numpy as np
 
 from rgbd_data.dataset import Dataset
+from rgbd_data.dataset.selection import warn_of_like_names
 from rgbd_data.dataset.splits import splits_for
 from rgbd_data.detector.metrics.average_precision import scored_classes
 from rgbd_data.detector.model.batch import STRIDE
+from rgbd_data.detector.settings import FocalScaling
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import file_hash
 from rgbd_data.sample import Sample
@@ -81,6 +83,7 @@ class TrainingData:
     def __init__(self, roots: Sequence[Path]) -> None:
         self.sets = [read_training_set(root) for root in {root.resolve(): root for root in roots}.values()]
         self.classes = tuple(dict.fromkeys(name for dataset in self.sets for name in dataset.classes))
+        warn_of_like_names(self.classes)
         # A small set beside a large one is repeated, by the square root of their ratio.
         largest = max(len(dataset.train) for dataset in self.sets)
         self.epoch = [
@@ -100,9 +103,17 @@ class TrainingData:
         return "metric" if "metric" in kinds else "relative" if kinds else "none"
 
     def focal_ratio(self) -> float | None:
-        cameras = (sample.camera for _, sample in self.epoch if sample.camera)
-        ratios = [camera.fx / max(camera.width, camera.height) for camera in cameras]
-        return float(np.median(ratios)) if ratios else None
+        return float(np.median(ratios)) if (ratios := self._focal_ratios()) else None
+
+    def focal_scaling(self) -> FocalScaling:
+        """Training scales pictures by their longer side, so it has a focal length only if the views agree."""
+        ratios = self._focal_ratios()
+        if not ratios or max(ratios) > 1.1 * min(ratios):
+            return "never"
+        return "always" if all(sample.true_scale for _, sample in self.epoch) else "wider"
+
+    def _focal_ratios(self) -> list[float]:
+        return [sample.camera.fx / max(sample.camera.size) for _, sample in self.epoch if sample.camera]
 
     def size(self) -> int:
         """The longer side to train at: the pictures' own, or less if small objects stay visible."""

@@ -9,13 +9,14 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor, nn
 
-from rgbd_data.detector.inference.predictor import Predictor
+from rgbd_data.detector.inference.predictor import Predictor, scaled_size
 from rgbd_data.detector.model.streams import Involution
 from rgbd_data.report.drawing import save_figure
 
 
-def stream_maps(predictor: Predictor, tensors: list[Tensor]) -> dict[str, np.ndarray]:
+def stream_maps(predictor: Predictor, tensors: list[Tensor], size: int) -> dict[str, np.ndarray]:
     """Titled maps of one frame, given as `Detector.tensors` makes it. Not safe beside other threads."""
+    rgb, depth, focal_px, metric = tensors
     streams, maps = predictor.network.streams, {}
 
     def record(name: str, module: nn.Module, inputs: Any, output: Tensor) -> None:
@@ -29,12 +30,12 @@ def stream_maps(predictor: Predictor, tensors: list[Tensor]) -> dict[str, np.nda
     hooks = [module.register_forward_hook(partial(record, name)) for name, module in stages.items()]
     try:
         with torch.inference_mode():
-            inputs = predictor.inputs(*tensors)
+            inputs = predictor.inputs(rgb, depth, focal_px, metric, size)
             predictor.network(inputs)
     finally:
         for hook in hooks:
             hook.remove()
-    shares = np.divide(predictor.scaled_size(*tensors[0].shape[:2]), inputs.depth.shape[1:])
+    shares = np.divide(scaled_size(depth.shape[0], depth.shape[1], size), inputs.depth.shape[1:])
     unpadded = {}
     for title, (values,) in maps.items():
         rows, columns = np.ceil(shares * values.shape).astype(int)

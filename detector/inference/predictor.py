@@ -16,18 +16,14 @@ _VOTING_IOU = 0.7
 
 
 class Predictor(nn.Module):
-    def __init__(self, network: Network, size: int) -> None:
+    def __init__(self, network: Network) -> None:
         super().__init__()
-        self.network, self.size = network, size
+        self.network = network
 
-    def scaled_size(self, height: int, width: int) -> tuple[int, int]:
-        scale = self.size / max(height, width)
-        return max(round(height * scale), 1), max(round(width * scale), 1)
-
-    def inputs(self, rgb: Tensor, depth: Tensor, focal_px: Tensor, metric: Tensor) -> Inputs:
+    def inputs(self, rgb: Tensor, depth: Tensor, focal_px: Tensor, metric: Tensor, size: int) -> Inputs:
         """A batch of one: the frame scaled to `size`, and padded on the right and below."""
         height, width = depth.shape
-        rows, columns = self.scaled_size(height, width)
+        rows, columns = scaled_size(height, width, size)
         if (rows, columns) != (height, width):
             picture = rgb.permute(2, 0, 1)[None].float()
             picture = F.interpolate(picture, (rows, columns), mode="bilinear", antialias=rows < height)
@@ -35,17 +31,15 @@ class Predictor(nn.Module):
             depth = depth[_nearest(height, rows, depth.device)][:, _nearest(width, columns, depth.device)]
         padding = [0, -columns % STRIDE, 0, -rows % STRIDE]
         rgb, depth = F.pad(rgb, [0, 0, *padding], value=PADDING_GREY), F.pad(depth, padding)
-        return Inputs(
-            rgb[None], depth[None], focal_px.view(1) * (self.size / max(height, width)), metric.view(1)
-        )
+        return Inputs(rgb[None], depth[None], focal_px.view(1) * (size / max(height, width)), metric.view(1))
 
     def forward(
-        self, rgb: Tensor, depth: Tensor, focal_px: Tensor, metric: Tensor, threshold: Tensor
+        self, rgb: Tensor, depth: Tensor, focal_px: Tensor, metric: Tensor, size: int, threshold: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Boxes in the frame's own pixels, scores and class indices, best first."""
         height, width = depth.shape
-        rows, columns = self.scaled_size(height, width)
-        (boxes,), (scores,) = self.network.candidates(self.inputs(rgb, depth, focal_px, metric))
+        rows, columns = scaled_size(height, width, size)
+        (boxes,), (scores,) = self.network.candidates(self.inputs(rgb, depth, focal_px, metric, size))
         classes = scores.shape[1]
         scores, places = scores.flatten().topk(min(_MAX_CANDIDATES, scores.numel()))
         boxes = boxes[places // classes] * boxes.new_tensor([width / columns, height / rows] * 2)
@@ -63,6 +57,11 @@ class Predictor(nn.Module):
         itself = kept[:, None] == torch.arange(boxes.shape[0], device=boxes.device)
         votes = ((alike & (scores >= MIN_SCORE)) | itself) * (scores + 1e-9)
         return votes @ boxes / votes.sum(1, keepdim=True), scores[kept], labels[kept]
+
+
+def scaled_size(height: int, width: int, size: int) -> tuple[int, int]:
+    scale = size / max(height, width)
+    return max(round(height * scale), 1), max(round(width * scale), 1)
 
 
 def _nearest(old: int, new: int, device: torch.device) -> Tensor:

@@ -2,6 +2,7 @@
 
 import logging
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 import timm
@@ -11,6 +12,7 @@ from torch.nn import functional as F
 
 from rgbd_data.detector.model.feature_noise import FeatureNoise, channel_dropout, dsu
 from rgbd_data.errors import InputError
+from rgbd_data.runtime.files import read_document
 
 STRIDES = (8, 16, 32)
 # Transformers take pictures of any size only if told to, and each family has its own words for that.
@@ -19,6 +21,7 @@ _ANY_SIZE: tuple[dict[str, Any], ...] = (
     {"dynamic_img_size": True, "dynamic_img_pad": True},
     {"strict_img_size": False},
 )
+_WEIGHTS = "model.safetensors"
 _PROBE = (1, 3, 64, 96)
 # Of the forward pass that this thread is in: what joins the stem's output, and the noise to add.
 _joining: ContextVar[tuple[Tensor, FeatureNoise | None]] = ContextVar("joining")
@@ -34,7 +37,7 @@ class Backbone(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, name: str, fused_channels: int, pretrained: bool) -> None:
+    def __init__(self, name: str, fused_channels: int, pretrained: bool | Path) -> None:
         super().__init__()
         self.body, maps = _create(name, pretrained)
         info = self.body.feature_info
@@ -85,7 +88,19 @@ def _add_fused(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
     return (output if noise is None else dsu(output, noise.dsu_rate, noise.rng)) + addend.to(output.dtype)
 
 
-def _create(name: str, pretrained: bool) -> tuple[Any, list[Tensor]]:
+def name_in_folder(folder: Path) -> str:
+    """The timm name of the model that `hf download` has put in a folder."""
+    if not (folder / _WEIGHTS).is_file():
+        raise InputError(f"--model {folder}: has no {_WEIGHTS}")
+    config = read_document(folder / "config.json")
+    try:
+        tag = config.get("pretrained_cfg", {}).get("tag")
+        return f"{config['architecture']}.{tag}" if tag else str(config["architecture"])
+    except (AttributeError, KeyError) as error:
+        raise InputError(f"{folder / 'config.json'}: is not timm's, as it names no architecture") from error
+
+
+def _create(name: str, pretrained: bool | Path) -> tuple[Any, list[Tensor]]:
     """The model, and its features for a small picture."""
     # timm also takes hub addresses and folders for names; a checkpoint must not be able to send it there.
     if ":" in name or not timm.is_model(name):
@@ -103,12 +118,18 @@ def _create(name: str, pretrained: bool) -> tuple[Any, list[Tensor]]:
     else:
         raise InputError(f"--model {name}: gives no feature maps for pictures of any size: {causes[0]}")
     if pretrained:
+        local = {"file": str(pretrained / _WEIGHTS)} if isinstance(pretrained, Path) else None
         try:
-            body = timm.create_model(name, features_only=True, pretrained=True, **options).eval()
+            body = timm.create_model(name, True, features_only=True, pretrained_cfg_overlay=local, **options)
+            body.eval()
         except Exception as error:  # the hub's client has many kinds
+            if local:
+                raise InputError(
+                    f"{local['file']}: cannot be loaded as {name}: {str(error)[:300]}"
+                ) from error
             raise InputError(
                 f"--model {name}: its pretrained weights could not be fetched ({error}); "
-                "connect to huggingface.co once, or pass --init or --no-pretrained"
+                f"run `hf download timm/{name} --local-dir FOLDER` elsewhere and give --model FOLDER"
             ) from error
     return body, maps
 

@@ -24,7 +24,7 @@ _KEY = "rgbd-data detector"
 Network = PaperNetwork | PyramidNetwork
 
 
-def build_network(config: ModelConfig, pretrained: bool = False) -> Network:
+def build_network(config: ModelConfig, pretrained: bool | Path = False) -> Network:
     network = PaperNetwork(config) if config.model == PAPER else PyramidNetwork(config, pretrained)
     return network.to(memory_format=torch.channels_last)
 
@@ -59,8 +59,15 @@ class Checkpoint:
 
 
 def config_from(fields: Mapping[str, Any]) -> ModelConfig:
+    # Version 0.1 stored no `focal_scaling`, and a ratio of 1 where it knew no camera.
+    scaling = "never" if fields["model"] == PAPER or fields.get("focal_ratio", 1) == 1 else "wider"
     return ModelConfig(
-        **{**fields, "classes": tuple(fields["classes"]), "streams": Streams(**fields["streams"])}
+        **{
+            "focal_scaling": scaling,
+            **fields,
+            "classes": tuple(fields["classes"]),
+            "streams": Streams(**fields["streams"]),
+        }
     )
 
 

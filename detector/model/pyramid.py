@@ -1,5 +1,6 @@
 """The default model: the two streams, a timm backbone, a feature pyramid and an anchor-free head."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -59,7 +60,7 @@ class PyramidNetwork(nn.Module):
     nms_iou = 0.6
     quarters: Tensor
 
-    def __init__(self, config: ModelConfig, pretrained: bool) -> None:
+    def __init__(self, config: ModelConfig, pretrained: bool | Path) -> None:
         super().__init__()
         # At stride 4 the streams are cheap. This keeps the mean colour of each quarter of a 4 x 4 cell.
         quarters = torch.eye(12).view(12, 3, 2, 2).repeat_interleave(2, 2).repeat_interleave(2, 3) / 4

@@ -26,20 +26,20 @@ def locate(depth_mm: np.ndarray, box_xyxy: np.ndarray, camera: Camera) -> np.nda
     z = depth_mm[np.ix_(rows, columns)].astype(np.float64)
     u, v = np.meshgrid(columns, rows)
     beyond = np.maximum(np.maximum(x0 - u - 0.5, u + 0.5 - x1), np.maximum(y0 - v - 0.5, v + 0.5 - y1))
-    own = _own_pixels(z, beyond <= 0, beyond > margin / 3, step / camera.fx)
+    rays = camera.rays_at(u, v)
+    own = _own_pixels(z, rays, beyond <= 0, beyond > margin / 3, step / camera.fx)
     if not own.any():
         return _NOWHERE
-    middle = np.median(z[own])
-    return middle * np.array(
-        [(u[own].mean() - camera.cx) / camera.fx, (v[own].mean() - camera.cy) / camera.fy, 1]
-    )
+    return np.median(z[own]) * rays[own].mean(0)
 
 
-def _own_pixels(z: np.ndarray, inside: np.ndarray, around: np.ndarray, pixel_angle: float) -> np.ndarray:
+def _own_pixels(
+    z: np.ndarray, rays: np.ndarray, inside: np.ndarray, around: np.ndarray, pixel_angle: float
+) -> np.ndarray:
     valid = z > 0
     if not (valid & inside).any():
         return valid & inside
-    raised = valid & _before_support(z, valid & around)
+    raised = valid & _before_support(z, rays / (pixel_angle, pixel_angle, 1), valid & around)
     own = _surfaces_within(raised, z, inside, around, pixel_angle)
     holes = (inside & ~valid).sum()
     if own.sum() >= max(0.04 * inside.sum(), 0.15 * holes):
@@ -55,12 +55,14 @@ def _own_pixels(z: np.ndarray, inside: np.ndarray, around: np.ndarray, pixel_ang
     return valid & inside  # it is flatter than the depth can tell
 
 
-def _before_support(z: np.ndarray, around: np.ndarray) -> np.ndarray:
-    """Pixels nearer than the plane that most of those `around` lie on. A plane is linear in 1 / z."""
+def _before_support(z: np.ndarray, design: np.ndarray, around: np.ndarray) -> np.ndarray:
+    """Pixels nearer than the plane that most of those `around` lie on.
+
+    A plane's 1 / z is linear in `design`, each pixel's ray with x and y in pixels.
+    """
     if around.sum() < 8:
         return np.ones_like(around)
-    v, u = np.indices(z.shape)
-    design, inverse_depth = np.stack([u, v, np.ones_like(u)], -1).astype(np.float64), 1 / np.maximum(z, 1e-9)
+    inverse_depth = 1 / np.maximum(z, 1e-9)
     points, values = design[around], inverse_depth[around]
     triples = np.random.default_rng(0).integers(len(points), size=(_PLANE_TRIALS, 3))
     triples = triples[np.abs(np.linalg.det(points[triples])) > 0.5]

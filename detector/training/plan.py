@@ -97,9 +97,8 @@ def _model_config(
     if start is None:
         model = options.model or DEFAULT_BACKBONES[device_kind]
         size = options.size or (settings.PAPER_SIZE if model == PAPER else data.size())
-        return ModelConfig(
-            model, data.classes, size, depth, options.streams or Streams(), data.focal_ratio() or 1.0
-        )
+        streams, scaling = options.streams or Streams(), "never" if model == PAPER else data.focal_scaling()
+        return ModelConfig(model, data.classes, size, depth, streams, data.focal_ratio() or 1.0, scaling)
     if options.model not in (None, start.model) or options.streams not in (None, start.streams):
         raise InputError(
             f"{options.init}: holds the model {start.model} with {start.streams}; "
@@ -107,7 +106,10 @@ def _model_config(
         )
     size = options.size or (start.size if start.model == PAPER else data.size())
     focal_ratio = data.focal_ratio() or start.focal_ratio
-    return replace(start, classes=data.classes, size=size, depth=depth, focal_ratio=focal_ratio)
+    scaling = "never" if start.model == PAPER else data.focal_scaling()
+    return replace(
+        start, classes=data.classes, size=size, depth=depth, focal_ratio=focal_ratio, focal_scaling=scaling
+    )
 
 
 def has_bfloat16(device_kind: str) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from rgbd_data.audit.alignment import Alignment
 from rgbd_data.audit.depth_measures import DepthMeasures
 from rgbd_data.audit.findings import Finding, Severity
 from rgbd_data.audit.pictures import Reading
+from rgbd_data.captures.alignment import Alignment
 from rgbd_data.captures.depth_files import NEAREST_SCENE_MM
 from rgbd_data.sample import Sample
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from rgbd_data.audit.findings import Finding, short_name
 from rgbd_data.dataset import Dataset
-from rgbd_data.dataset.reader import MANIFEST
 from rgbd_data.errors import InputError
+from rgbd_data.runtime.files import MANIFEST
 from rgbd_data.sample import Instance, Sample
 
 _OVERHANG_PX = 1.0  # tools differ by this much on where a picture ends

@@ -9,15 +9,15 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from rgbd_data.audit.alignment import SIDE, Alignment, measure_alignment
 from rgbd_data.audit.depth_measures import DepthMeasures, measure_depth, object_distances_mm
 from rgbd_data.audit.duplicates import fingerprint
 from rgbd_data.audit.findings import Finding
 from rgbd_data.audit.labels import file_fault
 from rgbd_data.audit.parts import Parts
+from rgbd_data.captures.alignment import SIDE, Alignment, measure_alignment
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import PhotoHeader
-from rgbd_data.images import open_picture, read_depth, read_rgb
+from rgbd_data.images import is_deep, open_picture, read_depth, read_rgb
+from rgbd_data.orientation import PhotoHeader
 from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Sample
 
@@ -44,8 +44,8 @@ def read_small_rgb(path: Path, side: int) -> tuple[np.ndarray, tuple[int, int]]:
     if not path.is_file():  # opening a pipe would wait for ever
         raise InputError(f"{path}: no such file")
     with open_picture(path) as picture:
-        header = PhotoHeader.of(picture)
-        if picture.mode == "RGB" and header.orientation == 1:
+        deep, header = is_deep(picture), PhotoHeader.of(picture)
+        if picture.mode == "RGB" and not deep and header.orientation == 1:
             width, height = (max(length * side // max(picture.size), 1) for length in picture.size)
             picture.draft("RGB", (width, height))
             return np.asarray(picture), header.size

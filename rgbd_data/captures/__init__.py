@@ -1,1 +1,6 @@
-"""Reading what a depth camera saved: pairing colour with depth, and depth files in any unit."""
+"""Frames from any camera: folders of pictures, datasets, point clouds, recordings and live cameras."""
+
+from rgbd_data.captures.frame import Frame
+from rgbd_data.captures.reader import read_frames
+
+__all__ = ["Frame", "read_frames"]

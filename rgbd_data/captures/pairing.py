@@ -7,23 +7,25 @@ time stamps that lie close together.
 import bisect
 import itertools
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from rgbd_data.captures.depth_files import ARRAY_SUFFIXES
 from rgbd_data.errors import InputError
 from rgbd_data.images import PHOTO_SUFFIXES, open_picture
-from rgbd_data.runtime.files import find_files, name_key
+from rgbd_data.runtime.files import name_key
 
-ARRAY_SUFFIXES = frozenset({".npy", ".raw"})
 MAX_GAP_S = 0.02  # as in TUM's own tools; frames at 30 Hz are 0.033 s apart
-_COLOUR = {"color", "colors", "colour", "colours", "rgb"}
+_COLOUR = {"color", "colors", "colour", "colours", "gray", "grey", "rgb"}
 _DEPTH = {"depth", "depths"}
 _ALIGNED = {"align", "aligned", "registered", "transformed"}
-_FILLERS = {"colormap", "image", "images", "img", "imgs", "raw", "rect", "to"}
-_ROLES = _COLOUR | _DEPTH | _ALIGNED | _FILLERS
+_FILLERS = {"colormap", "image", "images", "img", "imgs", "raw", "to"}
+_RECTIFIED = {"rect", "rectified", "undistorted"}
+_ROLES = _COLOUR | _DEPTH | _ALIGNED | _RECTIFIED | _FILLERS
 _OTHER_STREAMS = {"confidence", "infra", "infrared", "ir", "mask", "masks"}
-_LOSSLESS = {".png", ".tif", ".tiff"}
+_LOSSLESS = {".pgm", ".png", ".tif", ".tiff"}
 _STAMP = re.compile(r"\d+\.\d+|\d{13,}")
 
 
@@ -43,11 +45,14 @@ class _CaptureFile(NamedTuple):
         return tuple(word for word in self.words if word not in _ROLES), self.seconds
 
     @property
-    def named_depth(self) -> bool:
-        """The last such word decides, but not the one in `aligned_depth_to_color`."""
+    def role(self) -> str:
+        """The last word for colour or depth, but not the one in `aligned_depth_to_color`."""
         words = [word for before, word in itertools.pairwise(("", *self.words)) if before != "to"]
-        roles = [word for word in words if word in _COLOUR or word in _DEPTH]
-        return bool(roles) and roles[-1] in _DEPTH
+        return next((word for word in reversed(words) if word in _COLOUR or word in _DEPTH), "")
+
+    @property
+    def named_depth(self) -> bool:
+        return self.role in _DEPTH
 
     @property
     def rank(self) -> tuple[bool, ...]:
@@ -56,27 +61,16 @@ class _CaptureFile(NamedTuple):
         return self.holds_depth, not _ALIGNED.isdisjoint(self.words), is_picture
 
 
-def pair_pictures(folder: Path) -> list[tuple[Path, Path | None]]:
-    """Each colour picture under `folder`, with its depth picture if it has one."""
-    pairs, spare = pair_files(find_files(folder, PHOTO_SUFFIXES), folder)
-    if not pairs:
-        raise InputError(f"{folder}: holds no colour pictures ({', '.join(sorted(PHOTO_SUFFIXES))})")
-    if any(depth and _seconds(colour.stem) for colour, depth in pairs):  # recordings drop frames
-        pairs = [(colour, depth) for colour, depth in pairs if depth or not _seconds(colour.stem)]
-        spare = [depth for depth in spare if not _seconds(depth.stem)]
-    alone = [colour for colour, depth in pairs if depth is None]
-    if spare and alone:
-        raise InputError(
-            f"{alone[0]}: has no depth picture of its name, and {spare[0]} has no colour picture; "
-            "name each pair alike, as in rgb/0001.jpg and depth/0001.png"
-        )
-    return pairs
-
-
 def pair_files(paths: Iterable[Path], folder: Path) -> Pairing:
     """Pair up pictures, and arrays of depth, that lie under `folder`. Masks and infrared are passed over."""
     described = (_describe(path, folder) for path in paths)
     files = [file for file in described if file.path.suffix.lower() in PHOTO_SUFFIXES or file.named_depth]
+    # A grey camera's picture can have 16 bits too.
+    named = {file.key for file in files if file.named_depth and file.holds_depth}
+    files = [
+        file._replace(holds_depth=False) if file.key in named and file.role in _COLOUR else file
+        for file in files
+    ]
     if any(file.holds_depth for file in files):
         files = _without_other_streams(files)
     partners = {file.key for file in files if not (file.holds_depth or file.named_depth)}
@@ -86,23 +80,84 @@ def pair_files(paths: Iterable[Path], folder: Path) -> Pairing:
         fits = file.path.suffix.lower() in _LOSSLESS or file.key in partners
         (depths if file.holds_depth or (file.named_depth and fits) else colours).append(file)
     best = _best_of_namesakes(depths)
-    by_key = {depth.key: depth.path for depth in best}
-    found = {colour.path: by_key[colour.key] for colour in colours if colour.key in by_key}
-    taken = set(found.values())
-    found |= _nearest_in_time(
-        [colour for colour in colours if colour.path not in found],
-        [depth for depth in best if depth.path not in taken],
-    )
+    found = _by_name_or_time(colours, best)
     taken = set(found.values())
     pairs = [(colour.path, found.get(colour.path)) for colour in colours]
     return Pairing(pairs, [depth.path for depth in best if depth.path not in taken])
 
 
+def pair_across(photos: Mapping[Path, str], paths: Iterable[Path], folder: Path) -> dict[Path, Path]:
+    """The depth of each photo, from the `paths` under `folder`. `photos` has each one's relative path.
+
+    The two trees may be laid out differently, so a name that only one photo and one depth file have is a
+    pair too, unless that file's folder is named as another photo's is.
+    """
+    files = [_describe(path, folder) for path in paths]
+    if any(file.holds_depth for file in files):
+        files = [file for file in files if file.holds_depth or (file.named_depth and file.path not in photos)]
+        named = [file for file in _without_other_streams(files) if file.role not in _COLOUR]
+        files = named or files
+    depths = _best_of_namesakes(files)
+    taken = {file.path.absolute() for file in files if file.holds_depth}
+    colours = [
+        _described(path, Path(name), False) for path, name in photos.items() if path.absolute() not in taken
+    ]
+    found = _by_name_or_time(colours, depths)
+
+    def stem(file: _CaptureFile) -> object:
+        return _described(file.path, Path(file.path.name), False).key
+
+    def folder_of(file: _CaptureFile) -> tuple[str, ...]:
+        return file.key[0][
+            : len(file.key[0]) - len(_described(file.path, Path(file.path.name), False).key[0])
+        ]
+
+    counts, photo_folders = Counter(map(stem, (*colours, *depths))), set(map(folder_of, colours)) - {()}
+    loose = {stem(depth): depth.path for depth in depths if folder_of(depth) not in photo_folders}
+    return {
+        one.path: loose[stem(one)] for one in colours if stem(one) in loose and counts[stem(one)] == 2
+    } | found
+
+
+def says_aligned(path: Path) -> bool:
+    return not _ALIGNED.isdisjoint(_words("/".join(path.parts[-3:])))
+
+
+def says_rectified(name: str) -> bool:
+    return not _RECTIFIED.isdisjoint(_words(name))
+
+
+def is_stream_folder(name: str) -> bool:
+    """Whether it is named as `rgb` or `color_images` is."""
+    return bool(name) and _ROLES.issuperset(_words(name))
+
+
+def has_time_stamp(path: Path) -> bool:
+    return _seconds(path.stem) is not None
+
+
+def _by_name_or_time(colours: list[_CaptureFile], depths: list[_CaptureFile]) -> dict[Path, Path]:
+    by_key = {depth.key: depth.path for depth in depths}
+    found = {colour.path: by_key[colour.key] for colour in colours if colour.key in by_key}
+    taken = set(found.values())
+    return found | _nearest_in_time(
+        [colour for colour in colours if colour.path not in found],
+        [depth for depth in depths if depth.path not in taken],
+    )
+
+
 def _describe(path: Path, folder: Path) -> _CaptureFile:
-    seconds = _seconds(path.stem)
-    stem = path.stem if seconds is None else _STAMP.sub(" ", path.stem, 1)
-    name = name_key("/".join((*path.parts[len(folder.parts) : -1], stem)))
-    return _CaptureFile(path, tuple(re.findall(r"\d+|[^\W\d_]+", name)), seconds, _holds_depth(path))
+    return _described(path, Path(*path.parts[len(folder.parts) :]), _holds_depth(path))
+
+
+def _described(path: Path, name: Path, holds_depth: bool) -> _CaptureFile:
+    seconds = _seconds(name.stem)
+    stem = name.stem if seconds is None else _STAMP.sub(" ", name.stem, 1)
+    return _CaptureFile(path, _words("/".join((*name.parts[:-1], stem))), seconds, holds_depth)
+
+
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\d+|[^\W\d_]+", name_key(name)))
 
 
 def _seconds(stem: str) -> float | None:

@@ -11,11 +11,9 @@ from rgbd_data.dataset.origin import infer_origin
 from rgbd_data.dataset.records import FORMAT, instance_from, sample_from, text
 from rgbd_data.dataset.splits import plain_name, role_of
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.files import read_document
+from rgbd_data.runtime.files import MANIFEST, read_document
 from rgbd_data.runtime.limits import MAX_SPLIT_BYTES
 from rgbd_data.sample import Sample
-
-MANIFEST = "dataset.json"
 
 
 class Dataset:

@@ -22,6 +22,8 @@ def image_record(sample: Sample, root: Path, category_ids: Mapping[str, int]) ->
         "depth_file": sample.depth_path and sample.depth_path.relative_to(root).as_posix(),
         "depth_kind": sample.depth_kind,
         "K": sample.extra.get("K", sample.K),
+        "distortion": list(sample.camera.distortion) or None if sample.camera else None,
+        "fisheye": sample.camera and (sample.camera.fisheye or None),
         "labelled": None if labelled is None else sorted(category_ids[name] for name in labelled),
     }
     return _known(record | {key: getattr(sample, key) for key in ORIGIN_KEYS}, sample.extra)
@@ -70,12 +72,16 @@ def sample_from(record: Record, root: Path, split: str, names: Mapping[int, str]
 def _camera_from(record: Record) -> Camera | None:
     """A `K` that a `Camera` cannot hold as it is, being skewed or malformed, also stays in the record."""
     try:
-        camera = Camera.from_matrix(record["K"], record["width"], record["height"])
+        camera = Camera.from_matrix(record["K"], record["width"], record["height"], *lens_of(record))
     except (KeyError, OverflowError, TypeError, ValueError):
         return None
     if camera.K.ravel().tolist() == record["K"]:
         del record["K"]
     return camera
+
+
+def lens_of(record: Record) -> tuple[Any, bool]:
+    return record.get("distortion", ()), bool(record.get("fisheye"))
 
 
 def instance_from(record: Record, names: Mapping[int, str]) -> Instance:

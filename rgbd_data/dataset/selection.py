@@ -1,9 +1,13 @@
-"""Keeping only some classes."""
+"""Choosing classes, and keeping only those."""
 
+import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from rgbd_data.errors import InputError
+from rgbd_data.runtime.files import name_key
 from rgbd_data.sample import Sample
+
+log = logging.getLogger(__name__)
 
 
 def chosen_classes(wanted: Sequence[str] | None, known: Collection[str]) -> list[str]:
@@ -25,3 +29,10 @@ def keep_classes(samples: Iterable[Sample], wanted: Sequence[str] | None) -> Ite
                 if not sample.labelled and not sample.instances:
                     continue
         yield sample
+
+
+def warn_of_like_names(classes: Iterable[str]) -> None:
+    first: dict[str, str] = {}
+    for name in classes:
+        if (other := first.setdefault(name_key(" ".join(name.split())), name)) != name:
+            log.warning("'%s' and '%s' are two classes. If they are one, spell them alike.", other, name)

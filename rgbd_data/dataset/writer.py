@@ -2,7 +2,8 @@
 
 Records are appended to journals in `.progress/`, and a state file, replaced in one step, says how much of
 each journal counts. Finishing joins the journals into COCO files, one record a line, and writes the manifest
-last. Reopening a finished set splits those files into journals again.
+last. Reopening a finished set splits those files into journals again, and leaves them as they are, so the set
+opens as it was until it is finished once more.
 """
 
 import itertools
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple, Self
 
 import filelock
 
-from rgbd_data.dataset.reader import MANIFEST, Dataset
+from rgbd_data.dataset.reader import Dataset
 from rgbd_data.dataset.records import (
     FORMAT,
     Record,
@@ -25,12 +26,11 @@ from rgbd_data.dataset.records import (
     sample_from,
 )
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.files import naming_failures, read_document, replacing
+from rgbd_data.runtime.files import MANIFEST, PROGRESS, naming_failures, read_document, replacing
 from rgbd_data.sample import Sample
 
 MAX_SAMPLES = 1_000_000
 FILES_PER_FOLDER = 1000
-PROGRESS = ".progress"
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 _OPENINGS = {"images": b'"images":[\n', "annotations": b'],"annotations":[\n'}
 _CLOSING = b"]}\n"
@@ -140,7 +140,6 @@ class DatasetWriter:
             self._append(split, kind, records)
         self._state |= {"boxes": boxes, "count": count}
         self._save_state()
-        (self.root / MANIFEST).unlink(missing_ok=True)
 
     def first(self, split: str, count: int) -> list[Sample]:
         """The first samples of a split, read with no need to hold the rest."""

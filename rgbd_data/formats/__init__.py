@@ -6,13 +6,13 @@ Each module has `read(source: Source) -> Contents`; both types are in `rgbd_data
   `with source.skipping(path):`, which lists a broken one with its cause and goes on. An `InputError` raised
   outside that block stops the import.
 - `Contents.samples` yields `Sample`s, in the same order every time, that point at the source's own files.
-  Size, boxes, depth and `K` are those of the upright picture. Boxes may overhang; they are clipped later.
+  Size, boxes, depth and `camera` are those of the upright picture. Boxes may overhang, and are clipped.
   `id` is the source's number for the picture, or 0. `Contents.classes` has the ids of the classes that the
   source declares; other labels are numbered after them.
-- A sample with its own depth sets `depth_path`, `depth_kind` and, where known, `K`. If that file is not a
+- A sample with its own depth sets `depth_path`, `depth_kind` and, where known, `camera`. If that file is no
   16-bit picture in mm, use `ScaledSample`, or subclass `Sample` and override `depth()`. If the colour picture
   is not a file of its own, subclass `EmbeddedSample` and override `rgb_file()`. Samples are pickled and read
-  from several threads, so they hold paths and indices: no pixels and no open files.
+  from several threads, so they hold no open files, and pixels only as the bytes of a picture file.
 
 Those in `EXPORTS` also have `write(target: Target) -> None`, from `rgbd_data.formats.target`. It fills
 `target.folder`, and counts with `target.note` what it has to leave out.
@@ -28,7 +28,7 @@ FORMATS = {
     "coco": "COCO JSON",
     "labelme": "labelme JSON or MIT LabelMe XML",
     "nyu": "NYU Depth v2",
-    "rgbd": "colour and depth pairs",
+    "rgbd": "colour and depth frames",
     "sunrgbd": "SUN RGB-D",
     "voc": "Pascal VOC XML",
     "yolo": "YOLO text files",

@@ -1,6 +1,7 @@
 """COCO JSON, one file a split. Records wait in a temporary database, so a large file needs little memory."""
 
 import marshal
+import math
 import re
 import sqlite3
 from collections.abc import Iterator
@@ -12,14 +13,16 @@ from typing import Any
 import pycocotools.mask
 
 from rgbd_data.camera import Camera
-from rgbd_data.dataset.records import Record
+from rgbd_data.dataset.records import Record, instance_from, lens_of
 from rgbd_data.dataset.splits import split_named
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import PhotoFinder, PhotoHeader, extent
+from rgbd_data.formats.photos import PhotoFinder, extent
 from rgbd_data.formats.source import Contents, Source
 from rgbd_data.masks import as_text, encode_mask
+from rgbd_data.orientation import PhotoHeader
+from rgbd_data.runtime.files import enclosing_dataset, find_files
 from rgbd_data.runtime.json_stream import list_items
-from rgbd_data.sample import CREDIT_KEYS, MATERIALS, ORIGIN_KEYS, Instance, Rle, Sample
+from rgbd_data.sample import CREDIT_KEYS, MATERIALS, ORIGIN_KEYS, Box, Instance, Rle, Sample
 
 _OTHER_TASKS = ("captions_", "image_info_", "panoptic_", "person_keypoints_", "stuff_")
 
@@ -46,25 +49,42 @@ def read(source: Source) -> Contents:
     for file in files:
         by_name = re.sub(r"\W+", "_", file.path.stem).strip("_") if len(files) > 1 else None
         file.split = split_named(file.path.stem) or source.split_of(file.path) or by_name or "train"
-    return Contents(_samples(source, files, store), _classes(files))
+    return Contents(_samples(source, files, store), _classes(files), models=_models(files))
 
 
 def _load(file: _CocoFile, store: sqlite3.Connection, source: Source) -> _CocoFile:
-    has_images = False
+    has_images, parents, roots, used = False, set(), {}, set()
     for key, record in list_items(file.path):
         if key in ("images", "annotations"):
             has_images |= key == "images"
+            used.add(_key(record.get("category_id")) if isinstance(record, dict) else None)
             id = record.get("id" if key == "images" else "image_id") if isinstance(record, dict) else None
             store.execute(
                 f"INSERT INTO {key} VALUES (?, ?, ?)", (file.number, _key(id), marshal.dumps(record))
             )
         elif key == "categories":
             file.names[_key(record["id"])] = str(record["name"])
+            parents.add(str(record.get("supercategory")))
+            if record.get("supercategory") == "none":
+                roots[_key(record["id"])] = str(record["name"])
         elif key == "licenses" and isinstance(record, dict):
             file.licences[_key(record.get("id"))] = record.get("url") or record.get("name") or ""
     if not has_images:
         raise InputError("not a COCO file, as it lists no 'images'")
+    for id in (id for id, name in roots.items() if name in parents and id not in used):
+        del file.names[id]  # Roboflow lists the project as a category, and as the parent of the classes
     return file
+
+
+def _models(files: list[_CocoFile]) -> dict[str, Path]:
+    """The meshes of one of our datasets."""
+    roots = dict.fromkeys(filter(None, (enclosing_dataset(file.path.absolute()) for file in files)))
+    folders = (root / "models" for root in roots if (root / "models").is_dir())
+    return {
+        mesh.relative_to(folder).with_suffix("").as_posix(): mesh
+        for folder in folders
+        for mesh in find_files(folder, {".ply"})
+    }
 
 
 def _key(id: Any) -> str:
@@ -130,7 +150,8 @@ def _sample(image: Record, annotations: list[Record], file: _CocoFile, finder: P
     if image.get("depth_kind") in ("metric", "relative"):  # a set of ours
         sample.depth_path = finder.find(file.path, image["depth_file"])
         sample.depth_kind = image["depth_kind"]
-        sample.camera = Camera.from_matrix(image["K"], *header.size) if image.get("K") else None
+    if image.get("K"):
+        sample.camera = Camera.from_matrix(image["K"], *header.size, *lens_of(image))
     return sample
 
 
@@ -148,6 +169,8 @@ def _instance(record: Record, file: _CocoFile, header: PhotoHeader, stored: bool
     except (TypeError, ValueError) as error:
         raise InputError(f"{which}: its bbox or segmentation is malformed: {error}") from error
     box = extent([(x, y), (x + width, y + height)])
+    if isinstance(attributes := record.get("attributes"), dict) and (degrees := attributes.get("rotation")):
+        box = _turned(box, float(degrees))
     if stored:
         box = header.upright_box(box)
         if mask:
@@ -156,7 +179,20 @@ def _instance(record: Record, file: _CocoFile, header: PhotoHeader, stored: bool
     crowd = any(int(record.get(key) or 0) for key in ("iscrowd", "ignore"))
     material = record["material"] if record.get("material") in MATERIALS else None
     extra = {"source_id": record["id"]} if "id" in record else {}
-    return Instance(label, box, crowd, mask, extra=extra, material=material)
+    instance = Instance(label, box, crowd, mask, extra=extra, material=material)
+    if "visible_fraction" in record or "to_mm" in record:  # a set of ours
+        own = instance_from(dict(record), {record["category_id"]: label})
+        instance.pose, instance.visible_fraction = own.pose, own.visible_fraction
+        instance.amodal_box_xyxy, instance.amodal_mask = own.amodal_box_xyxy, own.amodal_mask
+    return instance
+
+
+def _turned(box: Box, degrees: float) -> Box:
+    """The bounds of a box that CVAT has turned about its middle."""
+    x0, y0, x1, y1 = box
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    across, down = (x1 - x0) * cos + (y1 - y0) * sin, (x1 - x0) * sin + (y1 - y0) * cos
+    return extent(((x0 + x1 + side * across) / 2, (y0 + y1 + side * down) / 2) for side in (-1, 1))
 
 
 def _mask(outline: Any, width: int, height: int) -> Rle | None:

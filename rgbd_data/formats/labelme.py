@@ -10,10 +10,11 @@ from typing import Any
 
 from rgbd_data.errors import InputError
 from rgbd_data.formats import labelme_xml
-from rgbd_data.formats.photos import EmbeddedSample, PhotoFinder, PhotoHeader, extent
+from rgbd_data.formats.photos import EmbeddedSample, PhotoFinder, extent
 from rgbd_data.formats.source import Contents, Source, listed_classes
 from rgbd_data.formats.target import Target, copy_photo, stem, write_text
 from rgbd_data.images import open_picture
+from rgbd_data.orientation import PhotoHeader
 from rgbd_data.runtime.files import read_document
 from rgbd_data.sample import Box, Instance, Sample
 

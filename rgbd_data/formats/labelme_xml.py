@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import PhotoFinder, PhotoHeader, extent
+from rgbd_data.formats.photos import PhotoFinder, extent
 from rgbd_data.formats.xml_file import Element, corners, number, read_annotation, text
+from rgbd_data.orientation import PhotoHeader
 from rgbd_data.sample import Box, Instance, Sample
 
 

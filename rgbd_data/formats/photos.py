@@ -10,17 +10,17 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image
 
-from rgbd_data.captures.depth_files import read_depth_mm
+from rgbd_data.captures.depth_files import as_millimetres, read_depth_values
 from rgbd_data.errors import InputError
 from rgbd_data.formats.source import Source
-from rgbd_data.images import PHOTO_SUFFIXES, open_picture, read_rgb
+from rgbd_data.images import PHOTO_SUFFIXES, read_rgb
 from rgbd_data.runtime.files import name_key
-from rgbd_data.sample import Box, Instance, Sample
+from rgbd_data.sample import Box, Sample
 
 _LABEL_FOLDERS = {"annotation", "annotations", "json", "jsons", "label", "labels", "xml", "xmls"}
 _PHOTO_FOLDERS = {"color", "image", "images", "img", "jpegimages", "rgb"}
+_FEW = 4
 
 
 class EmbeddedSample(Sample):
@@ -36,74 +36,19 @@ class EmbeddedSample(Sample):
 
 @dataclass
 class ScaledSample(Sample):
-    """A sample whose depth file is in any form and unit that `read_depth_mm` takes."""
+    """A sample whose depth file is in any form and unit that `captures` reads."""
 
     mm_per_unit: float = 1.0
 
     def depth(self) -> np.ndarray | None:
         if self.depth_path is None:
             return None
-        return read_depth_mm(self.depth_path, self.mm_per_unit, self.width, self.height)
+        values = read_depth_values(self.depth_path, (self.width, self.height))
+        return as_millimetres(values, self.mm_per_unit, self.depth_path)
 
 
 def rgb_file(sample: Sample) -> bytes:
     return sample.rgb_file() if isinstance(sample, EmbeddedSample) else sample.rgb_path.read_bytes()
-
-
-@dataclass(frozen=True)
-class PhotoHeader:
-    """A photo's size as stored, and the EXIF orientation that turns it upright."""
-
-    stored_size: tuple[int, int]
-    orientation: int
-
-    @classmethod
-    def of(cls, picture: Image.Image) -> "PhotoHeader":
-        # Pillow turns a TIFF by itself.
-        tag = 1 if picture.format == "TIFF" else picture.getexif().get(ExifTags.Base.Orientation)
-        return cls(picture.size, tag if isinstance(tag, int) and 1 <= tag <= 8 else 1)
-
-    @classmethod
-    def read(cls, path: Path, data: bytes | None = None) -> "PhotoHeader":
-        with open_picture(path, data) as picture:
-            return cls.of(picture)
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """Width and height of the upright picture."""
-        return self.stored_size[::-1] if self.orientation > 4 else self.stored_size
-
-    def upright_box(self, box: Box) -> Box:
-        """A box on the stored pixels, in the upright picture."""
-        x0, y0, x1, y1 = (box[1], box[0], box[3], box[2]) if self.orientation > 4 else box
-        width, height = self.size
-        if self.orientation in (2, 3, 6, 7):
-            x0, x1 = width - x1, width - x0
-        if self.orientation in (3, 4, 7, 8):
-            y0, y1 = height - y1, height - y0
-        return x0, y0, x1, y1
-
-    def upright_pixels(self, pixels: np.ndarray) -> np.ndarray:
-        """A map of the stored pixels, such as depth or a mask, in the upright picture."""
-        pixels = pixels.T if self.orientation > 4 else pixels
-        across = -1 if self.orientation in (2, 3, 6, 7) else 1
-        down = -1 if self.orientation in (3, 4, 7, 8) else 1
-        return pixels[::down, ::across]
-
-    def drawn_on_stored(self, width: Any, height: Any) -> bool:
-        """Whether labels that state this picture size were drawn without regard to the EXIF orientation."""
-        stated = round(float(width or 0)), round(float(height or 0))
-        if 0 in stated or stated == self.size:
-            return False
-        if stated != self.stored_size:
-            sizes = "{} x {} picture, but the photo is {} x {}".format(*stated, *self.size)
-            raise InputError(f"its labels are for a {sizes}")
-        return True
-
-    def turn(self, instances: Iterable[Instance]) -> None:
-        """Move boxes that were drawn on the stored pixels to the upright picture."""
-        for instance in instances:
-            instance.box_xyxy = self.upright_box(instance.box_xyxy)
 
 
 def whole_pixels(box: Box, width: int, height: int) -> tuple[int, int, int, int]:
@@ -164,6 +109,13 @@ class PhotoFinder:
             index.setdefault(name_key(photo.stem), []).append(photo)
         return index
 
+    @cached_property
+    def _by_folder(self) -> dict[tuple[tuple[str, ...], str], list[Path]]:
+        index: dict[tuple[tuple[str, ...], str], list[Path]] = {}
+        for photo in self.photos:
+            index.setdefault((_plain_folder(photo), name_key(photo.stem)), []).append(photo)
+        return index
+
     def _as_written(self, annotation: Path, name: PureWindowsPath) -> Path | None:
         if name.suffix.lower() not in PHOTO_SUFFIXES:
             return None
@@ -176,6 +128,10 @@ class PhotoFinder:
 
     def _by_stem(self, annotation: Path, name: PureWindowsPath) -> Path | None:
         namesakes = self._index.get(name_key(name.stem), [])
+        if len(namesakes) > _FEW and (
+            own := self._by_folder.get((_plain_folder(annotation), name_key(name.stem)))
+        ):
+            namesakes = own  # recordings reuse their frames' names in every folder
         photos = [photo for photo in namesakes if not self._is_anothers(photo, annotation)]
         if len(photos) < 2:
             return photos[0] if photos else None
@@ -196,6 +152,11 @@ class PhotoFinder:
             if here.lower() in _LABEL_FOLDERS and there.lower() in _PHOTO_FOLDERS:
                 twins.append(Path(*(here if part == there else part for part in twins[0].parts)))
         return annotation not in twins and any(twin.exists() for twin in twins)
+
+
+def _plain_folder(file: Path) -> tuple[str, ...]:
+    """Equal for `day1/labels` and `day1/images`."""
+    return tuple(part for part in file.parts[:-1] if part.lower() not in _LABEL_FOLDERS | _PHOTO_FOLDERS)
 
 
 def _likeness(photo: Path, annotation: Path, name: PureWindowsPath) -> tuple[int, ...]:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from rgbd_data.captures.frame import FrameOptions
+from rgbd_data.captures.reader import is_live
 from rgbd_data.dataset.splits import SPLIT_WORD, split_named
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.files import find_files
+from rgbd_data.runtime.files import entries, find_files
 from rgbd_data.runtime.limits import MAX_TEXT_BYTES, read_at_most
 from rgbd_data.sample import Sample
 
@@ -39,12 +41,11 @@ class Source:
     images: Path | None = None  # where the photos are, if not with the labels
     out: Path | None = None  # never read, though it may lie inside `path`
     skipped: list[Skipped] = field(default_factory=list)
-    camera: Path | None = None  # these two are what the user says of a folder of frames
-    depth_scale: float | None = None
+    frames: FrameOptions = field(default_factory=FrameOptions)
 
     def __post_init__(self) -> None:
         for path in (self.path, self.images):
-            if path and not path.exists():
+            if path and not (path.exists() or is_live(path)):
                 raise InputError(f"{path}: no such file or folder")
 
     @property
@@ -92,12 +93,6 @@ class Source:
             self.skip(path, f"it has no {error}")
         except (*_MALFORMED, RecursionError) as error:
             self.skip(path, f"malformed: {error}")
-
-
-def entries(folder: Path) -> dict[str, Path]:
-    """What a folder holds, by lower-case name, with no hidden files. A missing folder holds nothing."""
-    paths = sorted(folder.iterdir()) if folder.is_dir() else []
-    return {path.name.lower(): path for path in paths if not path.name.startswith(".")}
 
 
 def listed_classes(folder: Path) -> dict[str, int]:

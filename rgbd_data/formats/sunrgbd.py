@@ -13,9 +13,10 @@ from zlib_ng import zlib_ng
 
 from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import PhotoHeader, extent
+from rgbd_data.formats.photos import extent
 from rgbd_data.formats.source import Contents, Source, text_lines
 from rgbd_data.images import read_depth
+from rgbd_data.orientation import PhotoHeader
 from rgbd_data.runtime.files import find_files, read_document
 from rgbd_data.runtime.limits import MAX_MATLAB_BYTES, MB, read_at_most
 from rgbd_data.sample import Box, Instance, Sample

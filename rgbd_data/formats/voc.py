@@ -7,11 +7,13 @@ from xml.sax.saxutils import escape
 
 from rgbd_data.dataset.splits import split_named
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import PhotoFinder, PhotoHeader, whole_pixels
-from rgbd_data.formats.source import Contents, Source, entries, listed_classes, text_lines
+from rgbd_data.formats.photos import PhotoFinder, whole_pixels
+from rgbd_data.formats.source import Contents, Source, listed_classes, text_lines
 from rgbd_data.formats.target import Target, copy_photo, stem, write_bytes, write_text
 from rgbd_data.formats.xml_file import Element, corners, read_annotation, text
 from rgbd_data.images import encode_jpeg
+from rgbd_data.orientation import PhotoHeader
+from rgbd_data.runtime.files import entries
 from rgbd_data.sample import Instance, Sample
 
 

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
 
 import yaml
 
 from rgbd_data.dataset.splits import role_of, split_named
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import PhotoFinder, PhotoHeader, extent
+from rgbd_data.formats.photos import PhotoFinder, extent
 from rgbd_data.formats.source import Contents, Source, text_lines
 from rgbd_data.formats.target import Target, copy_photo, stem, write_text
+from rgbd_data.images import PHOTO_SUFFIXES
+from rgbd_data.orientation import PhotoHeader
 from rgbd_data.runtime.files import read_document
 from rgbd_data.sample import Instance, Sample
 
@@ -85,15 +87,16 @@ def _settings(path: Path | None) -> dict[str, Any]:
 def _samples(source: Source, settings: dict[str, Any]) -> Iterator[Sample]:
     finder = PhotoFinder(source)
     files = source.files({".txt"})
-    lists = [path for path in files if split_named(path.stem) == path.stem.lower() and not _holds_boxes(path)]
-    listed = {PureWindowsPath(line).stem: path.stem.lower() for path in lists for line in text_lines(path)}
+    lists = _split_lists(files, settings)
+    listed = _SplitLists(lists)
 
     def sample(photo: Path, labels: Path | None) -> Sample:
         size = PhotoHeader.read(photo).size
         lines = enumerate(text_lines(labels), 1) if labels else ()
         instances = [_instance(line, number, size, settings) for number, line in lines if line]
         own = photo.parent.name if photo.parent.name in (settings.get("splits") or ()) else None
-        split = own or source.split_of(photo) or listed.get(photo.stem) or _split_in(settings, photo)
+        split = own or listed.split_of(photo, 2) or source.split_of(photo) or listed.split_of(photo, 1)
+        split = split or _split_in(settings, photo)
         return Sample(photo, *size, instances, split=split or (labels and source.split_of(labels)) or "train")
 
     labelled, unmatched = set(), set()
@@ -116,6 +119,41 @@ def _samples(source: Source, settings: dict[str, Any]) -> Iterator[Sample]:
             if photo.parent in folders and photo not in labelled and photo.stem not in unmatched:
                 with source.skipping(photo):
                     yield sample(photo, None)
+
+
+def _split_lists(files: list[Path], settings: dict[str, Any]) -> dict[Path, str]:
+    """The lists of a split's photos: those that the data file names, and such as `autosplit_val.txt`."""
+    named = {PureWindowsPath(str(settings.get(split))).name: split for split in ("test", "val", "train")}
+    splits = ((path, named.get(path.name) or split_named(path.stem)) for path in files)
+    return {path: split for path, split in splits if split and _lists_photos(path, split)}
+
+
+def _lists_photos(path: Path, split: str) -> bool:
+    if path.stem.lower() == split:
+        return not _holds_boxes(path)
+    return any(PureWindowsPath(line).suffix.lower() in PHOTO_SUFFIXES for line in text_lines(path))
+
+
+class _SplitLists:
+    """Listed paths are often stale, so the one that ends most like a photo's own path decides."""
+
+    def __init__(self, lists: dict[Path, str]) -> None:
+        self._splits: dict[tuple[str, ...], set[str]] = {}
+        for path, split in lists.items():
+            for line in filter(None, text_lines(path)):
+                for ending in self._endings(PureWindowsPath(line)):
+                    self._splits.setdefault(ending, set()).add(split)
+
+    def split_of(self, photo: Path, least_parts: int) -> str | None:
+        endings = (ending for ending in self._endings(photo) if len(ending) >= least_parts)
+        splits = next(filter(None, map(self._splits.get, endings)), set())
+        splits = splits - {"trainval"} or splits  # which repeats the other two
+        return min(splits) if len(splits) == 1 else None
+
+    @staticmethod
+    def _endings(path: PurePath) -> Iterator[tuple[str, ...]]:
+        parts = (*path.parts[:-1], path.stem)
+        return (parts[start:] for start in range(len(parts)))
 
 
 def _holds_boxes(path: Path) -> bool:
@@ -178,7 +216,7 @@ def write_with(
 
     target.each(write_sample)
     crowds = sum(instance.crowd for sample in target.samples for instance in sample.instances)
-    target.note(crowds, "Crowd boxes left out")
+    target.note(crowds, "Crowds and mostly hidden objects left out")
     target.note_partly_labelled()
     fields = _roles(target) | {"splits": target.splits, "names": dict(enumerate(target.classes))} | settings
     write_text(target.folder / "data.yaml", yaml.safe_dump(fields, allow_unicode=True, sort_keys=False))
@@ -189,11 +227,29 @@ def _roles(target: Target) -> dict[str, Any]:
     roles: dict[str, list[str]] = {"train": [], "val": [], "test": []}
     for split in dict.fromkeys(sample.split for sample in target.samples):
         roles[role_of(split) or "train"].append(f"images/{split}")
+    if roles["train"] and not roles["val"] and (lists := _held_out(target, roles["train"])):
+        roles |= lists
     if lacking := [role for role in ("train", "val") if not roles[role]]:
         target.notes.append(
             f"Ultralytics trains only with a {' and a '.join(lacking)} split; `rgbd-data split` makes one"
         )
     return {role: folders[0] if len(folders) == 1 else folders or None for role, folders in roles.items()}
+
+
+def _held_out(target: Target, folders: list[str]) -> dict[str, list[str]] | None:
+    """Ultralytics needs a `val`, and `test` must not choose the checkpoint."""
+    lines = [
+        f"./{folder}/{photo.name}\n"
+        for folder in folders
+        for photo in sorted((target.folder / folder).iterdir())
+    ]
+    if len(lines) < 2:
+        return None
+    write_text(target.folder / "val.txt", "".join(lines[::10]))
+    del lines[::10]
+    write_text(target.folder / "train.txt", "".join(lines))
+    target.notes.append("The set has no val split, so val.txt holds out every tenth training picture")
+    return {"train": ["train.txt"], "val": ["val.txt"]}
 
 
 def _line(number: int, instance: Instance, sample: Sample) -> str:

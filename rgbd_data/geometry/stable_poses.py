@@ -46,12 +46,13 @@ def stable_poses(surface: Surface) -> tuple[np.ndarray, np.ndarray]:
 def set_down_probability(surface: Surface, rest_up: np.ndarray, dropped: np.ndarray) -> np.ndarray:
     """How often a part is set down in each pose: half of the time as it was drawn, if it stands firmly so.
 
-    As drawn is with z up or, failing that, with y up. `surface` is in millimetres.
+    As drawn is with z up or, if it cannot rest so at all, with y up. `surface` is in millimetres.
     """
     for axis in (2, 1):
         as_drawn = dropped * (rest_up[:, axis] > _AS_DRAWN_COSINE)
-        if as_drawn.any() and _stands_firmly(surface, rest_up[as_drawn.argmax()]):
-            return (1 - _AS_DRAWN_SHARE) * dropped + _AS_DRAWN_SHARE * as_drawn / as_drawn.sum()
+        if as_drawn.any():
+            share = _AS_DRAWN_SHARE * _stands_firmly(surface, rest_up[as_drawn.argmax()])
+            return (1 - share) * dropped + share * as_drawn / as_drawn.sum()
     return dropped
 
 

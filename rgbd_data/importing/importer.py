@@ -7,7 +7,6 @@ the recipe in flat memory, and lets a stopped run go on from the number of sampl
 import hashlib
 import itertools
 import logging
-import math
 import pickle
 import tempfile
 import time
@@ -21,6 +20,8 @@ from typing import IO
 from tqdm import tqdm
 
 from rgbd_data import __version__
+from rgbd_data.captures.frame import FrameOptions
+from rgbd_data.captures.reader import is_live
 from rgbd_data.dataset import Dataset
 from rgbd_data.dataset.copying import check_split_name, copy_models
 from rgbd_data.dataset.records import Record
@@ -28,14 +29,16 @@ from rgbd_data.dataset.selection import chosen_classes, keep_classes
 from rgbd_data.dataset.writer import MAX_SAMPLES, DatasetWriter, picture_path, write_picture
 from rgbd_data.errors import InputError
 from rgbd_data.formats import FORMATS, format_module
-from rgbd_data.formats.photos import PhotoFinder, rgb_file
+from rgbd_data.formats.photos import rgb_file
 from rgbd_data.formats.source import Contents, Skipped, Source
 from rgbd_data.images import encode_jpeg
+from rgbd_data.importing.depth_folder import with_depth_from
 from rgbd_data.importing.depth_stage import DepthStage, depth_stage
 from rgbd_data.importing.intake import Checked, checked_samples
+from rgbd_data.importing.spelling import with_one_spelling
 from rgbd_data.runtime.tables import write_table
 from rgbd_data.runtime.threads import chunks, thread_map
-from rgbd_data.sample import Sample
+from rgbd_data.sample import DepthKind, Sample
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +67,10 @@ def import_dataset(
     depth_dir: str | Path | None = None,
     depth_scale: float | None = None,
     camera: str | Path | None = None,
+    depth_kind: DepthKind = "metric",
+    aligned: bool = False,
+    every: int = 1,
+    topics: Sequence[str] = (),
     classes: Sequence[str] | None = None,
     device: str = "auto",
     ray: str | None = None,
@@ -71,26 +78,40 @@ def import_dataset(
     """Write the first `n` usable photos of a `source` in one of `FORMATS` as the dataset `out`.
 
     `images` is the photos' folder, if they are not with the labels. Photos that have no depth get it from the
-    model `depth`, or from 16-bit pictures in mm, named as they are, in `depth_dir`. `depth_scale`, the
-    millimetres in one unit, and the file `camera` describe `rgbd` frames. `classes` keeps only those, in that
-    order. `ray` is the address of a cluster to run the model on. A stopped call resumes.
+    model `depth`, or from the files in `depth_dir` that are named as they are. The options from
+    `depth_scale` to `topics` are those of `read_frames`. `classes` keeps only those, in that order. `ray` is
+    the address of a cluster to run the model on. A stopped call resumes.
     """
     if depth and depth_dir:
         raise InputError("give --depth or --depth-dir, not both")
-    if (depth_scale is not None or camera) and format != "rgbd":
-        raise InputError("--depth-scale and --camera are only for rgbd")
-    if depth_scale is not None and not 0 < depth_scale < math.inf:
-        raise InputError(f"--depth-scale must be a positive number, not {depth_scale}")
-    reader = format_module(format)
-    origin = Source(Path(source), Path(images) if images else None, Path(out))
-    origin.camera, origin.depth_scale = Path(camera) if camera else None, depth_scale
+    frames = FrameOptions(camera, depth_scale, depth_kind, aligned, every, tuple(topics))
+    if format != "rgbd" and (every > 1 or topics):
+        raise InputError("--every and --topics are only for rgbd")
+    if format != "rgbd" and not depth_dir and frames != FrameOptions():
+        raise InputError(
+            "--depth-scale, --depth-kind, --aligned and --camera are only for rgbd or --depth-dir"
+        )
+    if format == "rgbd" and depth_dir:
+        raise InputError(
+            "rgbd finds each frame's depth by itself; give the folder that holds both, and no --depth-dir"
+        )
+    if is_live(source) and (format != "rgbd" or not n):
+        raise InputError(f"{source}: a live camera is imported as rgbd, with --n as the number of frames")
+    reader, frames = format_module(format), replace(frames, at_most=n if is_live(source) else None)
+    origin = Source(Path(source), Path(images) if images else None, Path(out), frames=frames)
+
+    def read_again() -> Contents:
+        return with_one_spelling(reader.read(replace(origin, skipped=[])), quiet=True)
+
     with depth_stage(depth, device, ray) as stage:
-        contents = reader.read(origin)
+        contents = with_one_spelling(reader.read(origin))
         contents.samples = _with_source_file(contents.samples, origin)
         if classes:
-            contents = _with_only(classes, contents, lambda: reader.read(replace(origin, skipped=[])))
+            contents = _with_only(classes, contents, read_again)
         if depth_dir:
-            contents.samples = _with_depth_files(contents.samples, Path(depth_dir), origin)
+            contents.samples = with_depth_from(
+                Path(depth_dir), contents.samples, read_again().samples, origin
+            )
         return write_dataset(contents, origin, Path(out), {"import": format}, n=n, depth=stage)
 
 
@@ -104,7 +125,8 @@ def write_dataset(
     depth: DepthStage | None = None,
 ) -> Imported:
     """Copy the samples' pictures into `out` and record them. Broken ones join `source.skipped`."""
-    with tempfile.TemporaryFile() as file:
+    # Beside the output, since a recording's pictures pass through it and /tmp may be in memory.
+    with tempfile.TemporaryFile(dir=next(filter(Path.is_dir, (out, *out.absolute().parents)))) as file:
         spool = _Spool(file)
         usable = itertools.islice(checked_samples(contents.samples, source), n)
         for checked in _progress(usable, "Checking"):
@@ -244,15 +266,3 @@ def _with_only(classes: Sequence[str], contents: Contents, read_again: Callable[
             break
     numbered = {name: id for id, name in enumerate(chosen_classes(classes, known), 1)}
     return replace(contents, samples=keep_classes(contents.samples, classes), classes=numbered)
-
-
-def _with_depth_files(samples: Iterable[Sample], folder: Path, source: Source) -> Iterator[Sample]:
-    finder = PhotoFinder(Source(source.path, folder, source.out))
-    for sample in samples:
-        with source.skipping(sample.rgb_path):
-            if sample.depth_path is None:
-                name = Path(source.name_of(sample.rgb_path)).with_suffix(".png")
-                if (path := finder.look_for(sample.rgb_path, name.as_posix())) is None:
-                    raise InputError(f"there is no depth picture {name.name} in {folder}")
-                sample.depth_path, sample.depth_kind = path, "metric"
-            yield sample

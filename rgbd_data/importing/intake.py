@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import PhotoHeader, rgb_file
+from rgbd_data.formats.photos import rgb_file
 from rgbd_data.formats.source import Source
-from rgbd_data.images import encode_depth, open_picture
+from rgbd_data.images import encode_depth, is_deep, open_picture
+from rgbd_data.orientation import PhotoHeader
 from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Sample
 
@@ -89,8 +90,9 @@ def clip_boxes(sample: Sample, source: Source) -> None:
 def _check(sample: Sample) -> Checked:
     data = rgb_file(sample)
     with open_picture(sample.rgb_path, data) as picture:
-        header = PhotoHeader.of(picture)
+        deep, header = is_deep(picture), PhotoHeader.of(picture)
         suffix = {"JPEG": ".jpg", "MPO": ".jpg", "PNG": ".png"}.get(picture.format or "")
+        suffix = None if deep else suffix  # other tools would show it nearly black
         picture.draft("L", (1, 1))  # a JPEG is still read to its end, but at an eighth of the size
         picture.load()
     if header.size != (sample.width, sample.height):
@@ -101,7 +103,7 @@ def _check(sample: Sample) -> Checked:
     checked = Checked(
         sample, header, suffix if header.orientation == 1 else None, hashlib.sha256(data).hexdigest()
     )
-    labels = sample.id, sample.split, sample.instances, sample.K, sample.labelled, sample.extra
+    labels = sample.id, sample.split, sample.instances, sample.camera, sample.labelled, sample.extra
     digest = hashlib.sha256(f"{checked.photo_hash}{labels!r}".encode(errors="backslashreplace"))
     if (depth := checked.depth()) is not None:
         digest.update(depth.tobytes())

@@ -10,9 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from rgbd_data.dataset.reader import MANIFEST
 from rgbd_data.dataset.records import Record
-from rgbd_data.dataset.writer import PROGRESS, DatasetWriter
+from rgbd_data.dataset.writer import DatasetWriter
 from rgbd_data.errors import InputError
 from rgbd_data.formats.source import Contents, Source
 from rgbd_data.importing.depth_stage import depth_stage
@@ -28,7 +27,7 @@ from rgbd_data.outdoor.sources.own_photos import own_candidates
 from rgbd_data.outdoor.sources.places import places_candidates
 from rgbd_data.outdoor.vocabulary import Vocabulary
 from rgbd_data.runtime.devices import usable_cores
-from rgbd_data.runtime.files import read_document
+from rgbd_data.runtime.files import MANIFEST, PROGRESS, read_document
 
 _LOCAL_OPTIONS = (
     "To build from files on disk, give --open-images DIR, --places DIR, or --images DIR with --labels."

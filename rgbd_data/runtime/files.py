@@ -16,20 +16,36 @@ import platformdirs
 import yaml
 
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.limits import MAX_JSON_BYTES, MAX_SETTINGS_BYTES, MAX_YAML_VALUES, read_at_most
+from rgbd_data.runtime.limits import (
+    MAX_JSON_BYTES,
+    MAX_SETTINGS_BYTES,
+    MAX_YAML_VALUES,
+    read_at_most,
+)
+
+MANIFEST, PROGRESS = "dataset.json", ".progress"  # which mark a whole dataset, and one being written
 
 
 def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Files under `folder` with one of the lower-case suffixes, in the same order on every system.
 
-    Hidden entries and `__MACOSX` folders are left out. Links are followed, each folder once.
+    Hidden entries and `__MACOSX` folders are left out. Links are followed, each folder once. Datasets
+    inside `folder` count only if it holds nothing else, so that one run's output is not the next one's input.
     """
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     found: list[Path] = []
-    seen = set()
+    datasets: list[Path] = []
+    seen: set[str] = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
+        if (
+            seen
+            and real not in seen
+            and (PROGRESS in folders or (MANIFEST in names and is_dataset(Path(parent))))
+        ):
+            datasets += [Path(parent)] * (MANIFEST in names)
+            seen.add(real)
         if real in seen:
             folders.clear()
             continue
@@ -37,16 +53,28 @@ def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
         paths = (Path(parent, name) for name in names if not name.startswith("."))
         found.extend(path for path in paths if path.suffix.lower() in suffixes)
+    found = found or [path for dataset in datasets for path in find_files(dataset, suffixes)]
     return sorted(found, key=Path.as_posix)
 
 
-def read_document(path: Path, most_json_bytes: int = MAX_JSON_BYTES) -> Any:
-    """Parse a TOML or YAML file, by its suffix, or else a JSON file."""
+def is_dataset(folder: Path) -> bool:
+    """Other tools use the manifest's name too."""
+    return (folder / MANIFEST).is_file() and (folder / "annotations").is_dir() and (folder / "rgb").is_dir()
+
+
+def enclosing_dataset(file: Path) -> Path | None:
+    """The dataset that this file is a picture of."""
+    return next(filter(is_dataset, file.parents[:3]), None)
+
+
+def read_document(path: Path, most_json_bytes: int = MAX_JSON_BYTES, syntax: str | None = None) -> Any:
+    """Parse a TOML or YAML file, by its suffix or by that of `syntax`, or else a JSON file."""
+    syntax = syntax or path.suffix.lower()
     try:
-        if path.suffix.lower() == ".toml":
+        if syntax == ".toml":
             return tomllib.loads(read_at_most(path, MAX_SETTINGS_BYTES).decode("utf-8-sig"))
-        if path.suffix.lower() in (".yaml", ".yml"):
-            return _first_yaml(read_at_most(path, MAX_SETTINGS_BYTES))
+        if syntax in (".yaml", ".yml"):
+            return first_yaml(read_at_most(path, MAX_SETTINGS_BYTES))
         return json.loads(read_at_most(path, most_json_bytes))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
@@ -54,9 +82,18 @@ def read_document(path: Path, most_json_bytes: int = MAX_JSON_BYTES) -> Any:
         raise InputError(f"{path}: cannot be parsed: {error}") from error
 
 
-def _first_yaml(text: bytes) -> Any:
+class _YamlLoader(yaml.SafeLoader):
+    """YAML 1.1 reads `3:8` as 188, a number in base 60. Here it stays text."""
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if node.tag.endswith((":int", ":float")) and isinstance(node.value, str) and ":" in node.value:
+            return node.value
+        return super().construct_object(node, deep)
+
+
+def first_yaml(text: bytes | str) -> Any:
     """`ros2 topic echo` writes several documents. Aliases of aliases can stand for billions of values."""
-    loader = yaml.SafeLoader(text)
+    loader = _YamlLoader(text)
     root = loader.get_node() if loader.check_node() else None
     waiting, values = [root], 0
     while waiting:
@@ -108,3 +145,9 @@ def cache_folder(name: str) -> Path:
 def name_key(name: str) -> str:
     """Equal for names that Windows or macOS would take as one."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def entries(folder: Path) -> dict[str, Path]:
+    """What a folder holds, by lower-case name, with no hidden files. A missing folder holds nothing."""
+    paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    return {path.name.lower(): path for path in paths if not path.name.startswith(".")}

@@ -14,20 +14,22 @@ from tqdm import tqdm
 from zlib_ng import zlib_ng
 
 from rgbd_data.camera import Camera
-from rgbd_data.captures.pairing import pair_pictures
+from rgbd_data.captures.frame import Frame, warn
+from rgbd_data.captures.reader import is_live, read_frames
 from rgbd_data.depth import DepthEstimator
 from rgbd_data.depth.estimator import batches_at_once, locate_model
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import PhotoHeader
-from rgbd_data.images import RELATIVE_RANGE, encode_jpeg, read_depth, read_rgb
+from rgbd_data.images import RELATIVE_RANGE, encode_jpeg
 from rgbd_data.runtime.devices import torch_device
-from rgbd_data.runtime.files import cache_folder, file_hash, replacing
+from rgbd_data.runtime.files import cache_folder, replacing
 from rgbd_data.runtime.pretrained import model_digest
 from rgbd_data.runtime.threads import chunks, network_map, thread_map, torch_cores
 from rgbd_data.synth.backgrounds.supports import find_supports
 
 log = logging.getLogger(__name__)
+MAX_RECORDED = 1000  # frames of one recording; neighbours add little, and each takes 2 MB of the cache
 _VERSION = 4
+_FAULTS_SHOWN = 10
 _OVERSIZE = 1.5  # a stored picture covers the output this many times, which leaves room to crop
 
 
@@ -63,39 +65,82 @@ class CachedBackground:
 
 
 def prepare_backgrounds(
-    folder: Path, camera: Camera, depth_model: str, device: str
+    source: Path, camera: Camera, depth_model: str, device: str
 ) -> list[CachedBackground]:
-    """Each distinct picture under `folder`, in name order."""
-    pairs = pair_pictures(folder)
-    photo = next((colour for colour, depth in pairs if depth is None), None)
+    """Each distinct frame of `source`, in order. Those that cannot be read are left out, with a warning."""
+    if is_live(source):
+        raise InputError(
+            f"--backgrounds {source}: first save its frames, with `import rgbd {source} --n 100`"
+        )
+    cache, faults = cache_folder("backgrounds").absolute(), list[tuple[Path | str, str]]()
+
+    def entry_for(frame: Frame, content: str, depth: object) -> CachedBackground:
+        key = (_VERSION, camera.width, camera.height, content, depth)
+        path = cache / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.safetensors"
+        return CachedBackground(Path(frame.place), path, frame.depth_kind == "metric")
+
+    def prepare(frame: Frame) -> tuple[str, CachedBackground | Frame] | None:
+        """A photo stays a frame, until its depth is estimated."""
+        try:
+            content, depth = frame.hashes()
+            if depth is None:
+                return content, frame.packed()
+            entry = entry_for(
+                frame, content, (depth, frame.depth_kind, frame.mm_per_unit, frame.registration)
+            )
+            if not entry.path.exists():
+                _store_frame(entry, frame, camera)
+            return content, entry
+        except InputError as error:
+            faults.append((frame.place, str(error)))
+            return None
+
+    frames = read_frames(source, skip=lambda *fault: faults.append(fault), at_most=MAX_RECORDED, lenient=True)
+    prepared = tqdm(
+        thread_map(prepare, frames), "Finding surfaces", unit=" frames", leave=False, disable=None
+    )
+    distinct = dict(filter(None, prepared))
+    if not distinct:
+        place, cause = min(faults, key=str, default=(source, "holds no colour pictures"))
+        raise InputError(cause if cause.startswith(str(place)) else f"{place}: {cause}")
+    for fault in sorted(faults, key=str)[:_FAULTS_SHOWN]:
+        warn(*fault)
+    entries = {content: one for content, one in distinct.items() if isinstance(one, CachedBackground)}
+    if photos := {content: one for content, one in distinct.items() if isinstance(one, Frame)}:
+        model = _locate(depth_model, next(iter(photos.values())))
+        weights = model_digest(model)
+        entries |= {content: entry_for(photo, content, weights) for content, photo in photos.items()}
+        new = [
+            (entries[content], photo)
+            for content, photo in photos.items()
+            if not entries[content].path.exists()
+        ]
+        _estimate(new, model, device, camera)
+    return [entries[content] for content in distinct]
+
+
+def _locate(depth_model: str, photo: Frame) -> Path:
     try:
-        model = locate_model(depth_model) if photo else None
+        return locate_model(depth_model)
     except InputError as error:
         raise InputError(
-            f"{photo}: has no depth picture, so --background-depth must estimate one. {error}"
+            f"{photo.place}: has no depth picture, so --background-depth must estimate one. {error}"
         ) from error
-    weights, cache = model and model_digest(model), cache_folder("backgrounds").absolute()
 
-    def identify(pair: tuple[Path, Path | None]) -> tuple[str, CachedBackground, Path | None]:
-        colour, depth = pair
-        content = file_hash(colour)
-        key = (_VERSION, camera.width, camera.height, content, file_hash(depth) if depth else weights)
-        path = cache / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.safetensors"
-        return content, CachedBackground(colour, path, bool(depth)), depth
 
-    identified = thread_map(identify, pairs, chunk_size=4)
-    distinct = list({content: (entry, depth) for content, entry, depth in identified}.values())
-    new = [(entry, depth) for entry, depth in distinct if not entry.path.exists()]
-    frames = [(entry, depth) for entry, depth in new if depth]
-    stored = thread_map(lambda frame: _store_frame(*frame, camera), frames, chunk_size=4)
-    list(tqdm(stored, "Finding surfaces", len(frames), unit="frame", leave=False, disable=not frames))
-    if model and (photos := [entry for entry, depth in new if not depth]):
-        estimate = DepthEstimator(model, device)
-        batches = list(chunks(photos, estimate.batch_size))
-        at_once = batches_at_once(torch_device(device), torch_cores())
-        done = network_map(lambda batch: _store_photos(batch, estimate, camera), batches, at_once)
-        list(tqdm(done, "Estimating depth", len(batches), unit_scale=estimate.batch_size, leave=False))
-    return [entry for entry, _ in distinct]
+def _estimate(photos: list[tuple[CachedBackground, Frame]], model: Path, device: str, camera: Camera) -> None:
+    if not photos:
+        return
+    estimate = DepthEstimator(model, device)
+
+    def store(batch: list[tuple[CachedBackground, Frame]]) -> None:
+        rgbs = [_shrunk(photo, camera) for _, photo in batch]
+        for (entry, _), rgb, depth in zip(batch, rgbs, estimate(rgbs), strict=True):
+            _store(entry, rgb, depth)
+
+    batches = list(chunks(photos, estimate.batch_size))
+    done = network_map(store, batches, batches_at_once(torch_device(device), torch_cores()))
+    list(tqdm(done, "Estimating depth", len(batches), unit_scale=estimate.batch_size, leave=False))
 
 
 def with_supports(pictures: list[CachedBackground], folder: Path) -> list[CachedBackground]:
@@ -117,23 +162,10 @@ def with_supports(pictures: list[CachedBackground], folder: Path) -> list[Cached
     return usable
 
 
-def _store_frame(entry: CachedBackground, depth_path: Path, camera: Camera) -> None:
-    depth = read_depth(depth_path)
-    (width, height), (rows, columns) = PhotoHeader.read(entry.source).size, depth.shape
-    if abs(width * rows / (height * columns) - 1) > 0.01:
-        raise InputError(
-            f"{depth_path}: is {columns} x {rows}, but {entry.source.name} is {width} x {height}; "
-            "save the depth aligned to the colour picture"
-        )
-    rgb = _read_shrunk(entry.source, width, height, camera)
-    depth[depth == 65535] = 0  # some cameras mark a missing reading so
-    _store(entry, rgb, _resized(depth, rgb) if columns > rgb.shape[1] else depth)
-
-
-def _store_photos(entries: list[CachedBackground], estimate: DepthEstimator, camera: Camera) -> None:
-    rgbs = [_read_shrunk(entry.source, *PhotoHeader.read(entry.source).size, camera) for entry in entries]
-    for entry, rgb, depth in zip(entries, rgbs, estimate(rgbs), strict=True):
-        _store(entry, rgb, depth)
+def _store_frame(entry: CachedBackground, frame: Frame, camera: Camera) -> None:
+    depth, rgb = frame.depth(full_size=False), _shrunk(frame, camera)
+    assert depth is not None
+    _store(entry, rgb, _resized(depth, rgb) if depth.shape[1] > rgb.shape[1] else depth)
 
 
 def _store(entry: CachedBackground, rgb: np.ndarray, depth: np.ndarray) -> None:
@@ -149,10 +181,11 @@ def _resized(depth: np.ndarray, rgb: np.ndarray) -> np.ndarray:
     return cv2.resize(depth, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
-def _read_shrunk(path: Path, width: int, height: int, camera: Camera) -> np.ndarray:
+def _shrunk(frame: Frame, camera: Camera) -> np.ndarray:
+    width, height = frame.size
     scale = min(_OVERSIZE * max(camera.width / width, camera.height / height), 1)
     size = round(width * scale), round(height * scale)
-    rgb = read_rgb(path, least_side=min(size))
+    rgb = frame.rgb(least_side=min(size))
     return cv2.resize(
         rgb, size, interpolation=cv2.INTER_AREA if len(rgb) > 1.5 * size[1] else cv2.INTER_LINEAR
     )

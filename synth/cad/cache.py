@@ -17,7 +17,7 @@ from rgbd_data.runtime.files import cache_folder, file_hash, replacing
 from rgbd_data.synth.cad.file import CadFile, text_hash
 from rgbd_data.synth.cad.part import Part
 
-VERSION = 11  # raise it with any change to what a file loads as
+VERSION = 12  # raise it with any change to what a file loads as
 _VERTEX_ARRAYS = ("vertices", "normals", "colours", "uv")
 _PART_ARRAYS = ("centre_mm", "extents_mm", "rest_up", "rest_probability", "set_down_probability")
 _PART_FACTS = ("to_mm", "unit_source", "coloured", "usual_colour", "material")

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -37,7 +38,7 @@ class CadFile:
         first, *rest = PurePosixPath(self.model).parts
         if self.is_bop and (number := self.path.stem.removeprefix("obj_")).isdecimal():
             return stated_classes(self.path.with_name("models_info.json")).get(int(number), self.path.stem)
-        return first if rest else self.path.stem
+        return unicodedata.normalize("NFC", first if rest else self.path.stem)  # as a keyboard types it
 
     def side_file(self, reference: str, beside: str = "") -> Path | None:
         """The file that the model means by `reference`, if it is there.

@@ -1,7 +1,7 @@
 """A folder of CAD files as a list of parts."""
 
 import logging
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import find_files
@@ -77,6 +77,10 @@ def _find_cad_files(cad: Path, units: str | None) -> list[CadFile]:
         folder, models = cad, sorted(path.relative_to(cad).as_posix() for path in usable)
     if not models:
         raise InputError(f"{cad}: holds no {_FORMATS} file")
+    if odd := [
+        model for model in models if PureWindowsPath(model).anchor or ".." in PureWindowsPath(model).parts
+    ]:
+        raise InputError(f"{folder / odd[0]}: Windows would read its name as another place; rename it")
     settings = read_settings(folder, models, whole_folder=folder == cad)
     return [CadFile(folder, model, settings[model], units) for model in models]
 

@@ -83,6 +83,14 @@ def _scale(cad: CadFile, declared_mm: float | None, longest_side: float) -> tupl
     if cad.units and not is_gltf:
         return MM_PER_UNIT[cad.units], f"{cad.units} (--units)"
     unit = guess_unit(longest_side, usually_metres=is_gltf or suffix == ".dae")
+    if unit is None:
+        sizes = ", ".join(
+            f"{longest_side * MM_PER_UNIT[name]:,.4g} mm in {name}" for name in ("mm", "cm", "inch", "m")
+        )
+        raise InputError(
+            f"{cad.path}: states no unit, and is {longest_side:.3g} units long, which would be {sizes}; "
+            "give --units, or set its unit in parts.toml"
+        )
     return MM_PER_UNIT[unit], f"{unit} ({'glTF' if is_gltf and unit == 'm' else 'guessed'})"
 
 

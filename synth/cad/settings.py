@@ -1,6 +1,8 @@
 """`parts.toml`: what a user knows about a part and its file does not say."""
 
+import logging
 import math
+import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,9 +13,12 @@ from typing import Any
 from PIL import ImageColor
 
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.files import read_document
+from rgbd_data.runtime.files import entries, read_document
 from rgbd_data.sample import MATERIALS
 from rgbd_data.synth.cad.units import unit_name
+
+log = logging.getLogger(__name__)
+_FOLDERS_ABOVE = 2
 
 
 @dataclass(frozen=True)
@@ -26,25 +31,42 @@ class PartSettings:
 
 
 def read_settings(folder: Path, models: Sequence[str], whole_folder: bool) -> dict[str, PartSettings]:
-    """Each model's settings, from every `parts.toml` between `folder` and the model.
+    """Each model's settings, from every `parts.toml` from the model up to a little above `folder`.
 
     A deeper file wins over a higher one, and a file's name over a pattern. Where `models` is the
-    `whole_folder`, a name that matches nothing is a slip that would leave a part at the wrong size.
+    `whole_folder`, a heading there that matches nothing is a slip that would leave a part at the wrong size.
     """
+    folder = Path(os.path.normpath(folder.absolute()))
+    paths = {folder / model: model for model in models}
+    above = folder.parents[:_FOLDERS_ABOVE]
     chosen: dict[str, dict[str, Any]] = {model: {} for model in models}
-    for parent in sorted({parent for model in models for parent in Path(model).parents}):
-        path = folder / parent / "parts.toml"
-        if not path.is_file():
+    for parent in sorted({*above, *(folder / parent for model in models for parent in Path(model).parents)}):
+        if not (path := _settings_file(parent)):
             continue
-        below = {Path(m).relative_to(parent).as_posix(): m for m in models if parent in Path(m).parents}
-        for key, entry in sorted(read_document(path).items(), key=lambda item: item[0] in below):
+        below = {
+            one.relative_to(parent).as_posix(): model for one, model in paths.items() if parent in one.parents
+        }
+        for key, entry in sorted(
+            read_document(path, syntax=".toml").items(), key=lambda item: item[0] in below
+        ):
             values = _parse_entry(entry, f'{path}: ["{key}"]')
-            names = _matches(key, list(below))
-            if whole_folder and not names and not set(key) & set("*?"):
+            matched = [below[name] for name in _matches(key, list(below))]
+            if parent in above and (matched := matched or _matches(key, list(models))):
+                log.info('Using ["%s"] of %s', key, path)  # as written from either folder
+            elif whole_folder and not matched and parent not in above:
                 raise InputError(f'{path}: ["{key}"] matches no CAD file; give its path from {path.parent}')
-            for name in names:
-                chosen[below[name]].update(values)
+            for model in matched:
+                chosen[model].update(values)
     return {model: PartSettings(**values) for model, values in chosen.items()}
+
+
+def _settings_file(folder: Path) -> Path | None:
+    """In any case, or with the `.txt` that Notepad adds."""
+    files = entries(folder) if os.access(folder, os.R_OK) else {}
+    found = [files[name] for name in ("parts.toml", "parts.toml.txt") if name in files]
+    if len(found) > 1:
+        raise InputError(f"{found[0]} and {found[1]}: keep one of them")
+    return found[0] if found else None
 
 
 def _matches(key: str, names: list[str]) -> list[str]:

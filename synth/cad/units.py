@@ -12,7 +12,8 @@ _SPELLINGS = {
     "inch": ("in", "inches"),
     "ft": ("foot", "feet"),
 }
-SMALLEST_PART_MM = 3.0
+# A part this many units long could be in metres, inches, centimetres or millimetres.
+DOUBTFUL_LENGTHS = 0.5, 8
 LARGEST_PART_MM = 10_000.0
 
 
@@ -31,8 +32,9 @@ def describe(to_mm: float) -> str:
     return next(names, f"{to_mm:g} mm")
 
 
-def guess_unit(longest_side: float, usually_metres: bool) -> str:
-    """Millimetres or metres, for a file that cannot be trusted to say."""
+def guess_unit(longest_side: float, usually_metres: bool) -> str | None:
+    """Millimetres or metres, for a file that cannot be trusted to say; None if its size does not tell."""
     if usually_metres:
         return "mm" if longest_side * 1000 > LARGEST_PART_MM else "m"
-    return "m" if longest_side < SMALLEST_PART_MM else "mm"
+    least, most = DOUBTFUL_LENGTHS
+    return "m" if longest_side < least else "mm" if longest_side >= most else None

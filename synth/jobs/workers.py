@@ -7,7 +7,7 @@ import os
 import signal
 import threading
 from collections import abc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from functools import partial
@@ -36,7 +36,7 @@ _RAY_STEP = 8  # blocks in one task
 class WorkOrder(NamedTuple):
     """Which samples to make, and for which set."""
 
-    wanted: range
+    wanted: Collection[int]
     out: Path
     entry: Callable[[Sample], EncodedSample]
 
@@ -92,9 +92,9 @@ def make_samples_on(
     return cluster.map(start, _blocks(job, order.wanted), _RAY_STEP, workers, job.uses_gpu)
 
 
-def _blocks(job: Job, wanted: range) -> list[range]:
+def _blocks(job: Job, wanted: Collection[int]) -> list[range]:
     size = block_size(job)
-    return [range(start, start + size) for start in range(wanted.start // size * size, wanted.stop, size)]
+    return [range(start, start + size) for start in sorted({index // size * size for index in wanted})]
 
 
 class _Worker:

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from rgbd_data.captures.pairing import pair_pictures
+from rgbd_data.captures import read_frames
 from rgbd_data.errors import InputError
 
 
@@ -10,8 +10,8 @@ def pairs(folder, eight_bit, sixteen_bit):
     for names, dtype in ((eight_bit, np.uint8), (sixteen_bit, np.uint16)):
         for path in (folder / name for name in names):
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(cv2.imencode(path.suffix, np.zeros((4, 4), dtype))[1])
-    found = pair_pictures(folder)
+            path.write_bytes(cv2.imencode(path.suffix, np.full((4, 4), 200, dtype))[1])
+    found = [(frame.path, frame.depth_path) for frame in read_frames(folder)]
     return [tuple(path and path.relative_to(folder).as_posix() for path in pair) for pair in found]
 
 

@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,8 +11,8 @@ import torch
 from PIL import Image
 
 from rgbd_data.camera import Camera
+from rgbd_data.captures import read_frames
 from rgbd_data.detector.detect import Detector
-from rgbd_data.detector.detect_files import find_pairs
 from rgbd_data.detector.evaluate import detect_sample
 from rgbd_data.detector.inference.explain import stream_maps
 from rgbd_data.detector.model import checkpoint
@@ -95,6 +96,27 @@ def test_a_larger_frame_is_run_at_the_trained_scale_and_answered_in_its_own_pixe
     assert found.position_mm[found.box_xyxy[:, 0].argsort(), 2] == pytest.approx(expected, abs=4)
 
 
+@pytest.mark.parametrize("columns", [(0, 96), (96, 96), (-32, 0)])
+def test_a_wider_or_narrower_stream_of_one_camera_finds_the_same_parts(detector, sample, columns):
+    left, right = columns
+    cut, padding = max(-left, 0), (max(left, 0), right)
+    rgb = np.pad(sample.rgb(), ((0, 0), padding, (0, 0)), constant_values=114)
+    depth = np.pad(sample.depth(), ((0, 0), padding))
+    camera = replace(CAMERA, cx=CAMERA.cx + left, width=96 + left + right)
+    assert detector.size_for(camera.width, camera.fx) == camera.width
+    if not cut:
+        found, own = detector(rgb, depth, camera), detector(sample.rgb(), sample.depth(), CAMERA)
+        assert found.position_mm[found.box_xyxy[:, 0].argsort()] == pytest.approx(
+            own.position_mm[own.box_xyxy[:, 0].argsort()], abs=4
+        )
+
+
+def test_only_training_at_true_distances_shrinks_a_narrow_view(weights, released_weights):
+    unknown = Detector.load(released_weights)  # whose file does not say how it was trained
+    assert Detector.load(weights).config.focal_scaling == "always"
+    assert [unknown.size_for(side, 180) for side in (48, 97, 192, 9600)] == [96, 96, 192, 384]
+
+
 def test_a_cameras_flipped_and_read_only_buffers_work_and_stay_unchanged(detector, sample):
     bgr, depth = sample.rgb()[..., ::-1].copy(), sample.depth().astype(np.float32)
     bgr.flags.writeable = depth.flags.writeable = False
@@ -158,7 +180,7 @@ def test_a_model_can_stand_in_for_the_depth_camera(cli, weights, sample, tiny_de
 
 def test_the_depth_weights_drop_at_an_objects_edge(detector, sample):
     tensors = detector.tensors(sample.rgb(), sample.depth().astype(np.float32), "metric", CAMERA.fx)
-    maps = stream_maps(detector.predictor, tensors)
+    maps = stream_maps(detector.predictor, tensors, detector.size)
     assert {values.shape for values in maps.values()} == {(16, 24)} and len(maps) == 6
     assert maps["depth weights W: mean"].min() < 0.9 and np.median(maps["depth weights W: mean"]) > 0.95
 
@@ -166,7 +188,7 @@ def test_the_depth_weights_drop_at_an_objects_edge(detector, sample):
 @pytest.mark.parametrize(
     ("depth", "cause"),
     [
-        (np.full((32, 48), 800, np.uint16), "colour is 96 x 64 but depth is 48 x 32"),
+        (np.full((32, 48), 800, np.uint16), "is 48 x 32"),
         (np.full((64, 96), 200, np.uint8), "8-bit"),
         (np.full((64, 96, 3), 200, np.uint8), "colour"),
     ],
@@ -194,13 +216,13 @@ def test_a_folders_pictures_are_paired_by_name(cli, weights, sample, tmp_path, c
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(source.read_bytes())
     assert "2 found" in cli("detect", "--weights", weights, tmp_path).stdout
-    assert [(pair.rgb, pair.depth) for pair in find_pairs(tmp_path)] == [
+    assert [(frame.path, frame.depth_path) for frame in read_frames(tmp_path)] == [
         (tmp_path / colour, tmp_path / depth)
     ]
 
 
 def test_a_dataset_folder_says_what_kind_its_depth_is(make_set):
-    assert [pair.depth_kind for pair in find_pairs(make_set({"val": 1}, kind="relative").root)] == [
+    assert [pair.depth_kind for pair in read_frames(make_set({"val": 1}, kind="relative").root)] == [
         "relative"
     ]
 

@@ -7,6 +7,7 @@ import time
 from dataclasses import asdict
 
 import pytest
+import timm
 import torch
 
 from rgbd_data.detector import train
@@ -224,3 +225,14 @@ def test_evaluating_an_empty_split_is_refused(cli, weights, make_set):
         "no boxes to score"
         in cli("evaluate", "--weights", weights, "--data", make_set({"val": 0}).root).stderr
     )
+
+
+def test_a_backbone_in_a_folder_needs_no_network(cli, small_set, tmp_path, monkeypatch):
+    monkeypatch.setattr("timm.models._builder.load_state_dict_from_hf", None)
+    backbone = timm.create_model("test_resnet.r160_in1k")
+    timm.models._hub.save_for_hf(backbone, tmp_path, safe_serialization=True)
+    words = "--data", small_set.root, "--steps", 1, "--batch", 4, "--out", tmp_path / "run"
+    assert cli("train-detector", "--model", tmp_path, *words).exit_code == 0
+    trained = Checkpoint.load(tmp_path / "run/best.safetensors")
+    assert trained.config.model == "test_resnet.r160_in1k"
+    torch.testing.assert_close(trained.network.backbone.body.conv1[0].weight, backbone.conv1[0].weight)

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -59,6 +60,19 @@ def test_an_export_follows_the_conventions(cut_block, tmp_path):
         -20,
         10,
     )
+
+
+def test_each_sensor_of_a_scene_is_read_even_with_float_depth(cut_block, tmp_path):
+    scene = export_dataset("bop", cut_block.root, tmp_path / "out").folder / "train/000000"
+    for path in list(scene.iterdir()):
+        (shutil.copytree if path.is_dir() else shutil.copy)(path, path.with_stem(f"{path.stem}_cam1"))
+        path.rename(path.with_stem(f"{path.stem}_xyz".replace("rgb", "gray")))
+    (old,), depth = cut_block.samples("train"), scene / "depth_xyz/000004.png"
+    cv2.imwrite(str(depth.with_suffix(".tif")), old.depth() * np.float32(2))
+    depth.unlink()
+    first, second = import_dataset("bop", tmp_path / "out", tmp_path / "back").dataset.samples("train")
+    assert np.array_equal(first.depth(), old.depth()) and np.array_equal(second.depth(), 2 * old.depth())
+    assert first.instances == second.instances and first.instances[0].mask == old.instances[0].mask
 
 
 def test_masks_depth_and_posed_meshes_come_back(cut_block, tmp_path):

@@ -82,13 +82,12 @@ def test_realsense_snapshots_use_the_raw_depth_if_it_is_aligned(tmp_path, save_p
     [
         ("1.png", DEPTH_MM, ["--depth-scale", 0.001], "millimetres in one unit"),
         ("1.png", DEPTH_MM, ["--depth-scale", 1000], "millimetres in one unit"),
-        ("1.npy", DEPTH_MM / 1000, [], "1000 for metres"),
         ("1.npy", np.array([{}]), [], "array of numbers"),
         ("1.png", DEPTH_MM.astype(np.uint8), [], "8-bit"),
         ("1.png", DEPTH_MM[:9], [], "align depth to colour"),
         ("1.raw", DEPTH_MM[:9], [], "align depth to colour"),
         ("2.png", DEPTH_MM, [], "no depth picture"),
-        ("1.png", DEPTH_MM, ["--camera", "wide.json"], "camera file is for 640 x 48"),
+        ("1.png", DEPTH_MM, ["--camera", "wide.json"], "camera is for 640 x 48"),
     ],
 )
 def test_unfit_depth_is_refused_with_its_cure(

@@ -43,3 +43,12 @@ def test_a_ball_rests_every_way_up_and_draws_no_global_random_number(load):
     part = load(trimesh.creation.icosphere(3, 20))
     assert np.linalg.norm(part.rest_probability @ part.rest_up) < 0.1
     np.testing.assert_equal(np.random.get_state(), before)  # noqa: NPY002
+
+
+def test_a_part_that_was_drawn_lying_is_not_stood_on_end(load):
+    tube = trimesh.creation.cylinder(
+        15, 50, sections=8, transform=trimesh.transformations.rotation_matrix(np.pi / 2, (1, 0, 0))
+    )
+    part = load(tube.apply_transform(trimesh.transformations.rotation_matrix(np.pi / 8, (0, 1, 0))))
+    assert part.rest_up[:, 2].max() > 0.999 and part.rest_up[:, 1].max() > 0.999
+    np.testing.assert_allclose(part.set_down_probability, part.rest_probability)

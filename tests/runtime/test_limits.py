@@ -28,7 +28,7 @@ from rgbd_data.synth.cad import load_parts, prepare
 readers = {
     ".png": images.read_depth,
     ".jpg": images.read_rgb,
-    ".npy": lambda path: depth_files.read_depth_mm(path, 1, 1, 1),
+    ".npy": lambda path: depth_files.read_depth_values(path, (1, 1)),
     ".xml": xml_file.read_annotation,
     ".mat": sunrgbd.read_matlab,
     ".txt": source.text_lines,

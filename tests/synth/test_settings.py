@@ -59,7 +59,12 @@ def test_a_settings_file_yields_to_options_and_anchors_its_paths(tmp_path, name,
     assert Settings.from_file(tmp_path / name, seed=7, objects=None) == expected
 
 
-def test_a_yaml_range_read_as_base_sixty_is_refused(tmp_path):
-    (tmp_path / "a.yml").write_text("objects: 2:4")
-    with pytest.raises(InputError, match=r"a\.yml: write objects as \[MIN, MAX\]"):
-        Settings.from_file(tmp_path / "a.yml")
+def test_a_yaml_range_is_read_as_typed(tmp_path):
+    (tmp_path / "a.yml").write_text("objects: 5\nx: 0:0.5\npitch: -2:2.5\nroll: 3:8")
+    settings = Settings.from_file(tmp_path / "a.yml")
+    assert (settings.objects, settings.x, settings.pitch, settings.roll) == (
+        (5, 5),
+        (0, 0.5),
+        (-2, 2.5),
+        (3, 8),
+    )

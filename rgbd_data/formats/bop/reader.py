@@ -12,16 +12,18 @@ from rgbd_data.camera import Camera
 from rgbd_data.dataset.records import Record
 from rgbd_data.dataset.splits import split_named
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import PhotoHeader, ScaledSample, folded, whole_pixels
-from rgbd_data.formats.source import Contents, Source, entries
+from rgbd_data.formats.photos import ScaledSample, folded, whole_pixels
+from rgbd_data.formats.source import Contents, Source
 from rgbd_data.images import PHOTO_SUFFIXES, open_picture
 from rgbd_data.masks import encode_mask, mask_area, mask_box
-from rgbd_data.runtime.files import read_document
+from rgbd_data.orientation import PhotoHeader
+from rgbd_data.runtime.files import entries, read_document
 from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Box, Instance, Pose, Rle, Sample
 
 MIN_VISIBLE_FRACTION = 0.1  # BOP scores nothing that shows less
 _MODEL_FOLDERS = ("models", "models_cad", "models_eval", "models_reconst")
+_SCENE_FILE = re.compile(r"scene_camera(|_\w+)\.json")
 MODEL_FILE = re.compile(r"obj_(\d+)\.ply")
 
 
@@ -51,10 +53,13 @@ class _BopScene:
 
 
 def read(source: Source) -> Contents:
-    folders = [path.parent for path in source.files({".json"}, source.folder) if _is_scene(path)]
-    if not folders:
+    files = source.files({".json"}, source.folder)
+    scenes = [
+        (path.parent, found[1]) for path in files if (found := _SCENE_FILE.fullmatch(path.name.lower()))
+    ]
+    if not scenes:
         raise InputError(f"{source.path}: holds no BOP scene, as it has no scene_camera.json")
-    roots = dict.fromkeys(folded(folder).parent.parent for folder in folders)
+    roots = dict.fromkeys(folded(folder).parent.parent for folder, _ in scenes)
     if len(roots) > 1 and sum(bool(_models_folder(root)) for root in roots) > 1:
         raise InputError(
             f"{source.path}: holds several BOP sets, whose objects differ; import each by itself"
@@ -64,11 +69,7 @@ def read(source: Source) -> Contents:
     if objects.classes or 0 in objects.meshes:  # otherwise a category's id is its `obj_id`
         classes = {name: id for id, name in enumerate(classes, 1)}
     models = {objects.model(id): mesh for id, mesh in objects.meshes.items()}
-    return Contents(_samples(source, folders, objects), classes, models=models)
-
-
-def _is_scene(path: Path) -> bool:
-    return path.name.lower() == "scene_camera.json"
+    return Contents(_samples(source, scenes, objects), classes, models=models)
 
 
 def _models_folder(root: Path) -> Path | None:
@@ -92,17 +93,19 @@ def stated_classes(models_info: Path) -> dict[int, str]:
         raise InputError(f"{models_info}: must map each object's number to its measures") from error
 
 
-def _samples(source: Source, folders: list[Path], objects: _BopModels) -> Iterator[Sample]:
-    for folder in folders:
+def _samples(source: Source, scenes: list[tuple[Path, str]], objects: _BopModels) -> Iterator[Sample]:
+    for folder, sensor in scenes:
         scene = None
         with source.skipping(folder):
-            scene = _scene(folder)
+            scene = _scene(folder, sensor)
         if scene:
             yield from _frames(scene, objects, source)
 
 
-def _scene(folder: Path) -> _BopScene:
-    files = entries(folder)
+def _scene(folder: Path, sensor: str) -> _BopScene:
+    """A scene with several sensors ends each one's file and folder names in `sensor`, such as `_cam1`."""
+    own = (path for path in entries(folder).values() if path.stem.lower().endswith(sensor))
+    files = {(path.stem.lower().removesuffix(sensor) + path.suffix.lower()): path for path in own}
     cameras, truths, infos = (
         {str(int(frame)): value for frame, value in read_document(files[name]).items()}
         if name in files
@@ -112,7 +115,7 @@ def _scene(folder: Path) -> _BopScene:
     pictures = {
         name: {
             "_".join(part.lstrip("0") or "0" for part in path.stem.split("_")): path
-            for path in entries(files.get(name, folder / name)).values()
+            for path in entries(files.get(name, folder / f"{name}{sensor}")).values()
             if path.suffix.lower() in PHOTO_SUFFIXES
         }
         for name in ("rgb", "gray", "depth", "mask", "mask_visib")
@@ -147,7 +150,8 @@ def _sample(scene: _BopScene, frame: str, objects: _BopModels) -> Sample:
     camera, size = scene.cameras[frame], PhotoHeader.read(photo).size
     depth = scene.pictures["depth"].get(frame)
     scale = float(camera.get("depth_scale", 1))
-    sample = Sample(photo, *size) if scale == 1 else ScaledSample(photo, *size, mm_per_unit=scale)
+    as_stored = scale == 1 and (depth is None or depth.suffix.lower() == ".png")
+    sample = Sample(photo, *size) if as_stored else ScaledSample(photo, *size, mm_per_unit=scale)
     sample.id, sample.split = int(frame), scene.split
     sample.camera = Camera.from_matrix(_numbers(camera, "cam_K", 9), *size)
     sample.depth_path, sample.depth_kind = depth, "metric" if depth else None

@@ -1,7 +1,7 @@
 """Writing a dataset as BOP scenes and models."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,7 +56,10 @@ def write(target: Target) -> None:
         _write_json(path, document)
     camera = target.samples[0].camera
     assert camera
-    _write_json(target.folder / "camera.json", asdict(camera) | {"depth_scale": 1.0})
+    pinhole = {key: getattr(camera, key) for key in ("fx", "fy", "cx", "cy", "width", "height")}
+    _write_json(target.folder / "camera.json", pinhole | {"depth_scale": 1.0})
+    distorted = sum(bool(one.camera and one.camera.distortion) for one in target.samples)
+    target.note(distorted, "Pictures with lens distortion, which this format cannot say")
     target.note(sum(not _is_metric(sample) for sample in target.samples), "Pictures with no metric depth")
     instances = [instance for sample in target.samples for instance in sample.instances]
     target.note(sum(not (one.mask and one.amodal_mask) for one in instances), "Objects that lack a mask")

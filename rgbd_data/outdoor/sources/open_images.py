@@ -16,9 +16,10 @@ import numpy as np
 from rgbd_data.boxes import overlaps
 from rgbd_data.dataset.splits import split_named
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import EmbeddedSample, PhotoHeader, extent
+from rgbd_data.formats.photos import EmbeddedSample, extent
 from rgbd_data.formats.source import Source
 from rgbd_data.images import PHOTO_SUFFIXES, encode_jpeg, read_rgb
+from rgbd_data.orientation import PhotoHeader
 from rgbd_data.outdoor import CLASSES
 from rgbd_data.outdoor.curation import Candidate, Curation, Found, class_counts
 from rgbd_data.outdoor.sources.download import Downloader

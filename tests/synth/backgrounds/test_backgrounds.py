@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from rgbd_data.camera import Camera
-from rgbd_data.captures.pairing import pair_pictures
+from rgbd_data.captures import read_frames
 from rgbd_data.errors import InputError
 from rgbd_data.synth.backgrounds.supports import find_supports, plane_normals
 
@@ -58,7 +58,9 @@ def test_frames_pair_as_capture_tools_name_them(tmp_path, colour, depth):
     save(tmp_path / colour, np.zeros((4, 4, 3), np.uint8))
     save(tmp_path / depth, np.zeros((4, 4), np.uint16))
     (tmp_path / "._a.jpg").write_text("litter")
-    assert pair_pictures(tmp_path) == [(tmp_path / colour, tmp_path / depth)]
+    assert [(one.path, one.depth_path) for one in read_frames(tmp_path)] == [
+        (tmp_path / colour, tmp_path / depth)
+    ]
 
 
 def test_parts_rest_on_a_frame_whose_holes_stay_holes(generator, blocks, tmp_path):

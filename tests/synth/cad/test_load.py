@@ -27,8 +27,8 @@ def test_every_format_keeps_the_frame_of_the_file(load, block, suffix):
 @pytest.mark.parametrize(
     ("name", "side", "units", "side_mm", "source"),
     [
-        ("a.stl", 3.1, None, 3.1, "mm (guessed)"),
-        ("a.stl", 2.9, None, 2900, "m (guessed)"),
+        ("a.stl", 8.1, None, 8.1, "mm (guessed)"),
+        ("a.stl", 0.49, None, 490, "m (guessed)"),
         ("a.stl", 2, "Inches", 50.8, "inch (--units)"),
         ("a.glb", 9.9, None, 9900, "m (glTF)"),
         ("a.glb", 10.1, None, 10.1, "mm (guessed)"),
@@ -41,6 +41,18 @@ def test_every_format_keeps_the_frame_of_the_file(load, block, suffix):
 def test_unit_rules(load, name, side, units, side_mm, source):
     part = load(trimesh.creation.box((side, side / 2, side / 2)), name, units=units)
     assert (part.extents_mm[0], part.unit_source) == (pytest.approx(side_mm), source)
+
+
+@pytest.mark.parametrize("side", [0.75, 2, 2.5, 4])
+def test_a_size_that_could_be_in_several_units_is_asked_for(load, side):
+    with pytest.raises(InputError, match=rf"{side * 25.4:.4g} mm in inch.*give --units"):
+        load(trimesh.creation.box((side, side / 2, side / 2)), "a.stl")
+
+
+def test_a_name_that_windows_would_take_for_a_drive_is_refused_before_any_work(block, tmp_path):
+    block.export(tmp_path / "c:d.stl")
+    with pytest.raises(InputError, match=r"c:d\.stl: .*rename it"):
+        load_parts(tmp_path)
 
 
 @pytest.mark.parametrize(("metres", "side_mm"), [("0.0254", 1016), ("1", 40_000)])

@@ -32,6 +32,22 @@ def test_a_name_beats_a_pattern_and_a_nearer_file_beats_both(folder):
     assert {part.material for part in parts} == {"wood"}
 
 
+@pytest.mark.parametrize(
+    ("name", "heading"),
+    [
+        ("nut/Parts.toml", "a.stl"),
+        ("nut/parts.toml.txt", "a.*"),
+        ("parts.toml", "nut/a.stl"),
+        ("parts.toml", "a.stl"),
+    ],
+)
+def test_a_file_is_found_where_and_as_people_save_it(folder, name, heading):
+    (folder / name).write_text(
+        f'["{heading}"]\nunit = "cm"\n' + '["c.stl"]\nunit = "m"' * (name == "parts.toml")
+    )
+    assert [part.to_mm for part in load_parts(folder / "nut")] == [10, 1]
+
+
 def test_one_file_ignores_the_entries_of_its_neighbours(folder):
     (folder / "nut/parts.toml").write_text('["a.stl"]\nunit = "cm"\n["b.stl"]\nunit = "m"\n')
     assert load_parts(folder / "nut/a.stl")[0].to_mm == 10
@@ -41,6 +57,7 @@ def test_one_file_ignores_the_entries_of_its_neighbours(folder):
     ("text", "message"),
     [
         ('["d.stl"]\nunit = "mm"', "matches no CAD file"),
+        ('["nuts/*"]\nunit = "mm"', "matches no CAD file"),
         ('[c.stl]\nunit = "mm"', "in quotes"),
         ('["c.stl"]\nscale = 2', "unknown setting 'scale'"),
         ('["c.stl"]\nunit = "cubit"', "unknown unit"),

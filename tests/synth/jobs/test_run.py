@@ -14,6 +14,8 @@ import psutil
 import pytest
 import torch
 
+from rgbd_data.audit.check import check_dataset
+from rgbd_data.dataset.writer import DatasetWriter
 from rgbd_data.errors import InputError
 from rgbd_data.synth import generate
 from rgbd_data.synth.jobs.workers import default_workers
@@ -115,8 +117,32 @@ def test_other_settings_inputs_or_files_are_never_written_over(cli, blocks, cont
     (cad / "parts.toml").write_text('["angle.stl"]\nunit = "cm"\n')
     assert "(angle.stl)" in cli("synth", "--cad", cad, "--n", 9, "--out", out, *QUICK).stderr
     assert "holds other files" in cli("synth", "--cad", blocks, "--out", cad, *QUICK).stderr
-    assert "lies inside" in cli("synth", "--cad", cad, "--out", cad / "set", *QUICK).stderr
     assert contents(out) == before
+
+
+def test_a_set_inside_its_cad_folder_is_mended_and_opens_through_a_stopped_extension(
+    cli, blocks, contents, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(shutil.copytree(blocks, tmp_path / "cad"))
+    words, out = ["synth", "--cad", ".", "--workers", 1, *QUICK, "--n"], tmp_path / "cad/data/synth"
+    assert cli(*words, 30).exit_code == 0
+    before = contents(out)
+    for name, kept in (("depth/000/000003.png", 99), ("rgb/000/000020.jpg", -40)):
+        (out / name).write_bytes((out / name).read_bytes()[:kept])
+    (out / "rgb/000/000030.jpg").unlink()
+    assert "3 damaged" in cli(*words, 30).stderr and contents(out) == before
+
+    def stop(self, splits):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(DatasetWriter, "finish", stop)
+    assert cli(*words, 50).exit_code == 1
+    assert len(check_dataset(out).samples) == 30 and not check_dataset(out).errors
+
+
+def test_too_little_memory_is_said_in_a_line(cli, blocks, monkeypatch):
+    monkeypatch.setattr("rgbd_data.synth.jobs.run.load_parts", lambda *_: np.zeros(1 << 58, np.uint8))
+    assert "not enough memory" in cli("synth", "--cad", blocks).stderr
 
 
 def test_seeds_give_different_pictures(generator, blocks):

@@ -1,0 +1,1 @@
+"""Frames that arrive one after another: from ROS and RealSense recordings, and from a live camera."""
