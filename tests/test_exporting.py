@@ -63,7 +63,7 @@ def test_a_crowd_stays_one_or_is_reported_as_left_out(tmp_path, save_set, format
     notes = export_dataset(format, dataset.root, tmp_path / "out").notes
     (sample,) = import_dataset(format, tmp_path / "out", tmp_path / "back").dataset.samples("train")
     assert [one.crowd for one in sample.instances] == kept
-    assert ("Crowd boxes left out: 1" in notes) == (not kept)
+    assert ("Crowds and mostly hidden objects left out: 1" in notes) == (not kept)
 
 
 def test_partly_labelled_pictures_are_reported_and_classes_leaves_them_out(tmp_path, save_set):

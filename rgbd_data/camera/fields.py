@@ -43,7 +43,7 @@ def numbers(value: Any) -> np.ndarray:
     if isinstance(value, Mapping):
         value = value["data"]
     if isinstance(value, str):
-        value = re.sub(r"#.*|array|[][(),;]", " ", value).split()
+        value = re.sub(r'#.*|array|[][(),;"]', " ", value).split()
     return np.asarray(value, float).ravel()
 
 
@@ -52,7 +52,7 @@ def first(fields: Fields, *keys: str) -> Any:
 
 
 def has_camera(fields: Fields) -> bool:
-    return first(fields, "fx", *_MATRIX) is not None
+    return "fx" in fields or first(fields, *_MATRIX) is not None
 
 
 def camera_from(fields: Fields) -> Camera:

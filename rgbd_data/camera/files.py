@@ -61,6 +61,11 @@ def read_calibration(path: str | Path) -> Calibration:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             kind = NoCalibration if isinstance(error, SeveralCameras) else InputError
             raise kind(f"{path}: cannot be a camera ({name}): {cause}") from error
+    if isinstance(document, str) and re.search(r"(fx|matrix|\b[Kk])\W*:", document):
+        try:
+            (json.loads if "{" in document else _yaml)(document)
+        except (*_MALFORMED, yaml.YAMLError) as error:
+            raise InputError(f"{path}: cannot be parsed: {error}") from error
     raise NoCalibration(
         f"{path}: is no calibration that can be read; give a 3 x 3 matrix, or JSON with fx, fy, cx and cy"
     )
@@ -83,10 +88,15 @@ def _parse(data: bytes) -> Any:
         return _xml(ElementTree.fromstring(text))
     with suppress(ValueError):
         return tomllib.loads(text)
-    with suppress(yaml.YAMLError):  # OpenCV's first line and its tags are not YAML
-        if isinstance(document := first_yaml(re.sub(r"^%YAML.*|!!opencv-\S+", "", text)), dict):
+    with suppress(yaml.YAMLError):
+        if isinstance(document := _yaml(text), dict):
             return document
     return text
+
+
+def _yaml(text: str) -> Any:
+    """OpenCV's first line and its tags are not YAML."""
+    return first_yaml(re.sub(r"^%YAML.*|!!opencv-\S+", "", text))
 
 
 def _xml(element: ElementTree.Element) -> Any:

@@ -49,10 +49,11 @@ def aligner(
             return partial(replace, registration=registration)
     if not fits:
         return as_it_is  # and each frame names its own sizes
-    cause = None
-    if 2 * sum(_matches_elsewhere(*probe) for probe in probes) > len(probes):
+    cause, agreement = None, _agreement(probes)
+    elsewhere = sum(_matches_elsewhere(*probe) for probe in probes)
+    if 2 * elsewhere > len(probes) or (elsewhere and agreement < _ALIGNED):
         cause = "its edges match those of the colour picture only at another place or scale"
-    elif _agreement(probes) < _ALIGNED:
+    elif agreement < _ALIGNED:
         if own and colour and not _alike(own.resized(*colour.size), colour):
             cause = "it was saved with other intrinsics than its colour picture"
         elif size != frames[0].size and not options.lenient:

@@ -94,9 +94,11 @@ def pair_across(photos: Mapping[Path, str], paths: Iterable[Path], folder: Path)
     """
     files = [_describe(path, folder) for path in paths]
     if any(file.holds_depth for file in files):
-        files = [file for file in files if file.holds_depth or (file.named_depth and file.path not in photos)]
-        named = [file for file in _without_other_streams(files) if file.role not in _COLOUR]
-        files = named or files
+        own = {path.absolute() for path in photos}
+        files = _without_other_streams(
+            [one for one in files if one.holds_depth or one.path.absolute() not in own]
+        )
+        files = [file for file in files if file.role not in _COLOUR] or files
     depths = _best_of_namesakes(files)
     taken = {file.path.absolute() for file in files if file.holds_depth}
     colours = [

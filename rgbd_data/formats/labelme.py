@@ -114,7 +114,8 @@ def write(target: Target) -> None:
 
     def write_sample(sample: Sample) -> None:
         fields = document(sample, copy_photo(sample, folders[sample.split])) | {"split": sample.split}
-        write_text(folders[sample.split] / f"{stem(sample)}.json", json.dumps(fields))
+        if sample.instances or sample.labelled != []:  # a file with no shape would say that nothing is there
+            write_text(folders[sample.split] / f"{stem(sample)}.json", json.dumps(fields))
 
     target.write_class_list("__ignore__", "_background_")
     target.each(write_sample)

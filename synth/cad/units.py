@@ -13,7 +13,7 @@ _SPELLINGS = {
     "ft": ("foot", "feet"),
 }
 # A part this many units long could be in metres, inches, centimetres or millimetres.
-DOUBTFUL_LENGTHS = 0.5, 8
+DOUBTFUL_LENGTHS = 0.5, 6
 LARGEST_PART_MM = 10_000.0
 
 

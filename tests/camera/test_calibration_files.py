@@ -207,6 +207,8 @@ def test_oak_gives_the_colour_socket_for_any_crop(saved):
     [
         ({"fx": 1}, "no 'fy'"),
         ("{", "no calibration"),
+        ('{"fx": 600 "fy": 610}', "cannot be parsed.*column 12"),
+        ("camera_matrix:\n\tdata: [1]", "cannot be parsed"),
         ("7", "no calibration"),
         (FIELDS | {"fx": 0}, "positive"),
         (FIELDS | {"cx": 960}, "not inside a picture of 640 x 480"),

@@ -153,7 +153,6 @@ def test_depth_that_is_plainly_not_aligned_is_refused(
     assert not frames and "at another place or scale" in cause and len(read(tmp_path, aligned=True)[0]) == 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["scenes", "real/lm", "real/unlabelled", "real/sygrid-boxes"])
 def test_no_real_frame_is_refused_even_alone(samples, folder):
     frames = [frame for frame in read(samples / folder)[0] if frame.depth_kind]

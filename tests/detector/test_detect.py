@@ -247,6 +247,7 @@ def test_foreign_and_newer_checkpoints_are_told_apart(weights, tmp_path, monkeyp
         Detector.load(weights)
 
 
+@pytest.mark.slow
 def test_onnx_runtime_gives_the_same_boxes(cli, weights, detector, sample):
     onnxruntime = pytest.importorskip("onnxruntime")
     assert cli("export", "onnx", weights, "--size", "200x130", "--out", "model.onnx").exit_code == 0

@@ -70,6 +70,7 @@ def test_with_no_options_it_takes_both_default_sets_and_never_overwrites(
     assert first.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_very_same_weights(cli, small_set, tiny, tmp_path):
     command = ["train-detector", "--data", small_set.root, "--epochs", 12, *tiny, "--out"]
     cli(*command, tmp_path / "whole")

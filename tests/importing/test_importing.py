@@ -92,7 +92,7 @@ def test_a_mask_and_depth_on_stored_pixels_turn_too(tmp_path, save_photo):
 def test_a_depth_folder_gives_metric_depth_and_lists_what_is_unfit(photos, tmp_path):
     (tmp_path / "depth").mkdir()
     for stem, depth in enumerate(
-        [np.full((48, 64), 700, np.uint16), np.ones((48, 64), np.uint8), np.ones((9, 9), np.uint16)]
+        [np.full((48, 64), 700, np.uint16), np.ones((48, 64), np.uint8), np.full((9, 9), 700, np.uint16)]
     ):
         cv2.imwrite(str(tmp_path / f"depth/{stem}.png"), depth)
     result = import_dataset("labelme", photos, tmp_path / "out", depth_dir=tmp_path / "depth")

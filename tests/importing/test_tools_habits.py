@@ -139,3 +139,10 @@ def test_results_may_number_the_classes_as_a_yolo_export_does(from_coco, tmp_pat
     ]
     (tmp_path / "results.json").write_text(json.dumps(results))
     assert evaluate_results(tmp_path / "results.json", dataset.root).as_dict()["map"] == pytest.approx(1)
+
+
+def test_a_frame_that_nobody_has_labelled_does_not_come_back_as_background(tmp_path, save_set, save_labelme):
+    dataset = save_set(tmp_path / "set", [{"labelled": []}] * 3)
+    folder = export_dataset("labelme", dataset.root, tmp_path / "drawn").folder
+    save_labelme(folder / "train/000002.json", ("nut", 1, 1, 9, 9))
+    assert import_dataset("labelme", folder, tmp_path / "back").photos == {"train": 1}

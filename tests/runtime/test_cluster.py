@@ -18,6 +18,8 @@ os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps Ray on loopback; 
 pytest.importorskip("ray", reason="the ray extra is not installed")
 from ray.cluster_utils import Cluster
 
+pytestmark = pytest.mark.slow
+
 SYNTH = ["synth", "--size", 96, "--device", "cpu", "--n", 1000]
 
 

@@ -72,6 +72,7 @@ def test_labels_hold_for_floating_parts_and_an_off_centre_camera(blocks, tmp_pat
     assert_exact(tmp_path / "set", blocks, records(tmp_path / "set"), posed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cad", ["cad/parts", "real/lmo/models"])
 def test_labels_hold_for_real_files_on_real_frames(samples, cad, tmp_path, records, posed):
     generate(samples / cad, 14, tmp_path / "set", backgrounds=samples / "scenes", objects=3)

@@ -125,7 +125,8 @@ def test_no_detections_score_zero(random_case):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"category_id": 0}, "classes do not match"),
+        ({"category_id": 99}, "classes do not match: category_id 99"),
+        ({"category_id": "a"}, "result 1: the classes do not match"),
         ({"image_id": 999}, "no image_id 999"),
         ({"bbox": [5, 5, -1, 2]}, "width and height"),
         ({"score": float("nan")}, "finite"),
@@ -137,4 +138,4 @@ def test_a_bad_result_is_named(cli, random_case, change, cause):
         json.dumps([{"image_id": 1, "category_id": 3, "bbox": [0, 0, 5, 5], "score": 1} | change])
     )
     result = cli("evaluate", "--detections", results, "--data", dataset.root)
-    assert result.exit_code == 1 and "results.json: result 1" in result.stderr and cause in result.stderr
+    assert result.exit_code == 1 and "results.json: " in result.stderr and cause in result.stderr

@@ -17,6 +17,7 @@ TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "
 LOOPBACK = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
 
 
+@pytest.mark.slow
 def test_two_processes_killed_and_resumed_learn_the_very_same_weights_as_one(cli, make_set, tiny, tmp_path):
     words = [
         "train-detector",

@@ -27,7 +27,7 @@ def test_every_format_keeps_the_frame_of_the_file(load, block, suffix):
 @pytest.mark.parametrize(
     ("name", "side", "units", "side_mm", "source"),
     [
-        ("a.stl", 8.1, None, 8.1, "mm (guessed)"),
+        ("a.stl", 6.35, None, 6.35, "mm (guessed)"),
         ("a.stl", 0.49, None, 490, "m (guessed)"),
         ("a.stl", 2, "Inches", 50.8, "inch (--units)"),
         ("a.glb", 9.9, None, 9900, "m (glTF)"),
@@ -183,7 +183,7 @@ def test_a_mesh_file_holds_the_colours(load, block):
 def test_real_files_load_at_the_size_that_the_rules_give(samples, tmp_path, monkeypatch):
     monkeypatch.setenv("RGBD_DATA_CACHE", str(tmp_path))
     monkeypatch.setattr(prepare, "build_levels", lambda mesh: [surface.shade(mesh)])  # only the first is read
-    parts = {part.model: part for part in load_parts(samples / "cad/formats")}
+    parts = {part.model: part for part in load_parts(samples / "cad/formats", "mm")}
     longest_mm = {
         "featuretype.STL": 5,
         "featuretype.3MF": 127,

@@ -62,6 +62,7 @@ def test_workers_and_extending_change_no_byte(blocks, contents, tmp_path):
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_no_worker_and_resumes(running, resumes):
     children = psutil.Process(running.pid).children()
     running.kill()
@@ -70,6 +71,7 @@ def test_a_killed_run_leaves_no_worker_and_resumes(running, resumes):
     assert resumes()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
 def test_ctrl_c_stops_cleanly_and_resumes(running, resumes):
     for process in (running, *psutil.Process(running.pid).children()):
@@ -80,6 +82,7 @@ def test_ctrl_c_stops_cleanly_and_resumes(running, resumes):
     assert resumes()
 
 
+@pytest.mark.slow
 def test_a_dead_worker_ends_the_run_with_an_error(running, resumes):
     max(psutil.Process(running.pid).children(), key=lambda child: child.memory_info().rss).kill()
     message = running.communicate(timeout=60)[1]
@@ -89,6 +92,7 @@ def test_a_dead_worker_ends_the_run_with_an_error(running, resumes):
     assert resumes()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")  # noqa: PTH110
 def test_a_full_disk_names_the_file_and_resumes(running, resumes, tmp_path):
     doomed = tmp_path / "set/depth/000/000999.png"
@@ -100,6 +104,7 @@ def test_a_full_disk_names_the_file_and_resumes(running, resumes, tmp_path):
     assert resumes()
 
 
+@pytest.mark.slow
 def test_a_second_run_on_the_same_folder_is_refused(running, cli, blocks, tmp_path):
     psutil.Process(running.pid).suspend()
     result = cli("synth", "--cad", blocks, "--n", N, "--out", tmp_path / "set", *QUICK)
@@ -136,7 +141,7 @@ def test_a_set_inside_its_cad_folder_is_mended_and_opens_through_a_stopped_exten
         raise KeyboardInterrupt
 
     monkeypatch.setattr(DatasetWriter, "finish", stop)
-    assert cli(*words, 50).exit_code == 1
+    assert cli(*words, 50).exit_code == 130
     assert len(check_dataset(out).samples) == 30 and not check_dataset(out).errors
 
 
@@ -150,6 +155,7 @@ def test_seeds_give_different_pictures(generator, blocks):
     assert np.abs(a.astype(int) - b).mean() > 10
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard(blocks, tmp_path):
     script = tmp_path / "job.py"
     script.write_text(
@@ -162,6 +168,7 @@ def test_a_script_needs_no_main_guard(blocks, tmp_path):
     assert done.stdout == "20\n"
 
 
+@pytest.mark.slow
 def test_the_paper_recipe_runs_a_depth_model_on_each_composite(blocks, tiny_depth_model, records, tmp_path):
     from rgbd_data.depth import DepthEstimator
 
@@ -213,6 +220,7 @@ def test_cuda_means_every_visible_gpu(generator, blocks, monkeypatch):
     assert devices("cuda:1", "cpu") == [("cuda:1", "cpu")]
 
 
+@pytest.mark.slow
 def test_sharing_the_blocks_between_devices_changes_no_byte(
     cli, blocks, whole, contents, tmp_path, monkeypatch
 ):

@@ -133,6 +133,7 @@ def test_masks_and_depth_agree_with_pyrender(generator, models, placement):
     assert compared > 5000
 
 
+@pytest.mark.slow
 @needs_numba_cuda
 def test_the_cuda_kernels_match_the_cpu_in_the_simulator():
     code = "from rgbd_data.synth.devices import *; print(agrees_with_cpu('cuda', 32, blocks=2, threads=2))"
@@ -141,6 +142,7 @@ def test_the_cuda_kernels_match_the_cpu_in_the_simulator():
     assert done.stdout.strip() == "True", done.stderr
 
 
+@pytest.mark.slow
 @needs_numba_cuda
 def test_the_cuda_kernels_compile(monkeypatch):
     from numba import cuda
@@ -186,6 +188,7 @@ def test_a_gpu_that_fails_its_trial_is_not_used(monkeypatch, caplog):
         devices.choose_device("cuda", "native")
 
 
+@pytest.mark.slow
 def test_pyrender_and_a_depth_model_share_a_worker(cli, blocks, tiny_depth_model, tmp_path):
     pytest.importorskip("pyrender")
     options = "--size", 64, "--renderer", "pyrender", "--depth", tiny_depth_model, "--device", "cpu"

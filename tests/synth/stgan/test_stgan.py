@@ -56,6 +56,7 @@ def test_the_critic_loss_is_wasserstein_with_a_gradient_penalty():
     assert loss.item() == pytest.approx(0 - 6 + 10 * (3 - 1) ** 2)
 
 
+@pytest.mark.slow
 def test_pretraining_learns_to_right_a_part(scenes):
     torch.manual_seed(0)
     compositor = Compositor(WarpGenerator(1))
