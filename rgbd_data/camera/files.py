@@ -4,10 +4,8 @@ import io
 import json
 import re
 import tomllib
-import zipfile
 from contextlib import suppress
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 from xml.etree import ElementTree
 
@@ -18,11 +16,10 @@ from rgbd_data.camera.calibration import Calibration
 from rgbd_data.camera.layouts import LAYOUTS, SeveralCameras
 from rgbd_data.camera.model import Camera, Size
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.files import first_yaml
+from rgbd_data.runtime.files import BAD_ARRAY_ERRORS, first_yaml
 from rgbd_data.runtime.limits import MAX_SETTINGS_BYTES, MAX_TEXT_BYTES, read_at_most
 
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
-_BAD_ARRAYS = (EOFError, MemoryError, NotImplementedError, SyntaxError, TokenError, zipfile.BadZipFile)
 
 
 class NoCalibration(InputError):
@@ -51,7 +48,7 @@ def read_calibration(path: str | Path) -> Calibration:
         raise InputError(f"{path}: {error.strerror}") from error
     try:
         document = _parse(data)
-    except (*_MALFORMED, *_BAD_ARRAYS) as error:
+    except (*_MALFORMED, *BAD_ARRAY_ERRORS) as error:
         raise NoCalibration(f"{path}: cannot be parsed: {error}") from error
     for name, layout in LAYOUTS.items():
         try:

@@ -1,15 +1,13 @@
 """Depth as cameras' tools save it: in any unit, as a picture, an array or bare 16-bit values."""
 
-import zipfile
-import zlib
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 
 from rgbd_data.camera.model import Size
 from rgbd_data.errors import InputError
 from rgbd_data.images import quantise_relative, read_unchanged
+from rgbd_data.runtime.files import BAD_ARRAY_ERRORS
 from rgbd_data.runtime.limits import MAX_PIXELS, check_pixels
 
 ARRAY_SUFFIXES = frozenset({".exr", ".npy", ".npz", ".pfm", ".raw"})  # files that hold nothing but depth
@@ -83,7 +81,7 @@ def _array(path: Path) -> np.ndarray:
             if stored.zip.getinfo(f"{names[0]}.npy").file_size > 8 * MAX_PIXELS:
                 raise ValueError(f"the limit is {MAX_PIXELS // 10**6} megapixels")
             return stored[names[0]]
-    except (EOFError, KeyError, SyntaxError, TokenError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except (*BAD_ARRAY_ERRORS, KeyError, ValueError) as error:
         raise InputError(f"{path}: cannot be read as an array of numbers: {error}") from error
 
 

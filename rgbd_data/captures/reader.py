@@ -72,7 +72,8 @@ def _folder(paths: list[Path], source: Path, options: FrameOptions, skip: Skip) 
         raise InputError(f"{source}: holds no colour pictures, point clouds or recordings")
     if (root := enclosing_dataset(paths[0])) and root != top and root.is_relative_to(top):
         for root in dict.fromkeys(filter(None, map(enclosing_dataset, paths))):  # all that the folder holds
-            yield from _dataset(root, options, skip)
+            for frame in _dataset(root, options, skip):
+                yield replace(frame, name=frame.path.relative_to(top).as_posix())
         return
     bags, clouds = ([path for path in paths if path.suffix.lower() in kind] for kind in (_BAGS, _CLOUDS))
     pairs, spare = pair_files((path for path in paths if path.suffix.lower() not in _BAGS | _CLOUDS), top)
@@ -111,13 +112,13 @@ def _folder(paths: list[Path], source: Path, options: FrameOptions, skip: Skip) 
 
 def _one_picture(colour: Path, depth: Path | None, options: FrameOptions, skip: Skip) -> Iterator[Frame]:
     """It is read as it would be with the rest of its dataset or folder."""
-    if root := enclosing_dataset((depth or colour).absolute()):
-        for frame in _dataset(root, options, lambda *_: None):
-            if (frame.depth_place if depth else frame.place) == str((depth or colour).absolute()):
-                yield replace(
-                    frame, name=colour.name, path=colour, depth_kind=frame.depth_kind if depth else None
-                )
-                return
+    own = (depth or colour).absolute()
+    if (root := enclosing_dataset(own)) and (sample := Dataset(root).sample_with(own)):
+        sample = replace(sample, rgb_path=colour, depth_path=depth)
+        yield sample_frame(
+            sample, colour.parent, read_calibration(options.camera) if options.camera else None
+        )
+        return
     top = colour.parent.parent if is_stream_folder(colour.parent.name) else colour.parent
     for frame in file_frames([(colour, depth)], top, options, skip):
         yield replace(frame, name=colour.name)

@@ -12,6 +12,7 @@ from rgbd_data.dataset.records import FORMAT, instance_from, sample_from, text
 from rgbd_data.dataset.splits import plain_name, role_of
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import MANIFEST, read_document
+from rgbd_data.runtime.json_stream import list_items
 from rgbd_data.runtime.limits import MAX_SPLIT_BYTES
 from rgbd_data.sample import Sample
 
@@ -64,6 +65,19 @@ class Dataset:
             with _well_formed(self.root / MANIFEST):
                 infer_origin(itertools.compress(samples, unrecorded), self.recipe, self.classes)
         return samples, names
+
+    def sample_with(self, picture: Path) -> Sample | None:
+        """The sample, without its labels, that has this colour or depth file. It holds no split in memory."""
+        name = picture.relative_to(self.root).as_posix()
+        for split, path in self.splits.items():
+            with _well_formed(path):
+                for key, record in list_items(path):
+                    if key == "images" and name in (record["file_name"], record.get("depth_file")):
+                        unrecorded, _ = "generated" not in record, record.pop("labelled", None)
+                        sample = sample_from(record, self.root, split, {})
+                        infer_origin([sample] * unrecorded, self.recipe, self.classes)
+                        return sample
+        return None
 
 
 @contextmanager

@@ -7,9 +7,12 @@ import os
 import tomllib
 import unicodedata
 import uuid
+import zipfile
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, BinaryIO
 
 import platformdirs
@@ -24,6 +27,16 @@ from rgbd_data.runtime.limits import (
 )
 
 MANIFEST, PROGRESS = "dataset.json", ".progress"  # which mark a whole dataset, and one being written
+# What NumPy raises for a damaged `.npy` or `.npz`, besides ValueError.
+BAD_ARRAY_ERRORS = (
+    EOFError,
+    MemoryError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:

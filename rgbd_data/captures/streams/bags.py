@@ -102,6 +102,6 @@ class Bag:
 @functools.cache
 def _typestore(ros1: bool) -> Any:
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
-    if (name := "tf2_msgs/msg/TFMessage") not in store.types:
+    for name in {"tf2_msgs/msg/TFMessage", "tf/msg/tfMessage"} - store.types.keys():
         store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", name))
     return store

@@ -120,7 +120,7 @@ def paired(messages: Iterable[tuple[int, Stamped]]) -> Iterator[tuple[Any, Any]]
 
 
 def _stamped(bag: Bag, topics: list[str]) -> Iterator[tuple[int, Stamped]]:
-    own_clocks = topics[0].endswith("/image/data")  # in a RealSense file, each sensor stamps by its own
+    own_clocks = "/image/data" in topics[0]  # in a RealSense file, each sensor stamps by its own
     for topic, recorded_ns, message in bag.messages(*topics):
         stamp = 0 if own_clocks else message.header.stamp.sec + message.header.stamp.nanosec / 1e9
         yield topics.index(topic), Stamped(stamp or recorded_ns / 1e9, message)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from rgbd_data.camera import Calibration, Camera
-from rgbd_data.camera.fields import camera_from, plain_keys, rectified_from
+from rgbd_data.camera.fields import Fields, camera_from, numbers, plain_keys, rectified_from
 from rgbd_data.captures.pairing import says_rectified
 from rgbd_data.captures.streams.bags import Bag
 from rgbd_data.errors import InputError
@@ -32,7 +32,7 @@ def choose_topics(bag: Bag, named: Sequence[str]) -> list[str]:
             raise InputError(f"has no images on {missing[0]}; {listed}")
         return [by_name[name.strip("/")] for name in named]
     colours = [name for name in images if not re.search(_NO_COLOUR, name.lower())]
-    colours = [name for name in colours if re.search("colou?r|rgb", name.lower())] or colours
+    colours = [name for name in colours if re.search("(colou?r|rgb).*/", name.lower())] or colours
     depths = [name for name in images if "depth" in name.lower() and "infra" not in name.lower()]
     # Of one camera's topics, take depth that is aligned already, and pictures that are not compressed.
     depths = [name for name in depths if re.search("align|regist|to_(rgb|colou?r)", name.lower())] or depths
@@ -50,18 +50,20 @@ def choose_topics(bag: Bag, named: Sequence[str]) -> list[str]:
 
 def recorded_calibration(bag: Bag, topics: list[str]) -> Calibration | None:
     """`depth` is set only if the depth is seen from another camera than the colour."""
-    infos = [_first(bag, _nearest(bag, topic, "CameraInfo")) for topic in topics]
+    infos = [_first(bag, _nearest(bag, topic, "/camera_info$")) for topic in topics]
     cameras = [info and _camera(info, topic) for info, topic in zip(infos, topics, strict=True)]
     unit = _first(bag, next((name for name in bag.topics if re.search("Depth.Units/value", name)), None))
     if cameras[0] is None:
         return None
-    calibration = Calibration((cameras[0],), mm_per_unit=unit and round(unit.data * 1000, 6))
+    calibration = Calibration((cameras[0],), mm_per_unit=unit and round(float(unit.data) * 1000, 6))
     if len(topics) == 1 or cameras[1] is None:
         return calibration
-    if all(native := [_first(bag, _nearest(bag, topic, "Transform")) for topic in topics]):
+    if all(native := [_first(bag, _nearest(bag, topic, r"_\d+/tf/\w+$")) for topic in topics]):
         to_colour, to_depth = map(_rigid, native)  # RealSense gives each stream's from a reference stream
         return replace(calibration, depth=(cameras[1],), depth_to_colour=to_colour @ to_depth.inverse())
-    colour_frame, depth_frame = (info.header.frame_id.strip("/") for info in infos)
+    colour_frame, depth_frame = (
+        info.header.frame_id.strip("/") if hasattr(info, "header") else "" for info in infos
+    )
     if colour_frame == depth_frame and np.allclose(
         cameras[1].resized(*calibration.colour[0].size).K, calibration.colour[0].K
     ):
@@ -75,12 +77,10 @@ def _uncompressed(topic: str) -> str:
     return re.sub("/compressed(Depth)?$", "", topic)
 
 
-def _nearest(bag: Bag, image_topic: str, kind: str) -> str | None:
-    """The topic of this type in the image's own namespace, or in RealSense's stream."""
+def _nearest(bag: Bag, image_topic: str, pattern: str) -> str | None:
+    """The topic of this name in the image's own namespace, or in RealSense's stream."""
     space = re.sub("/image/data$", "/image", _uncompressed(image_topic)).rpartition("/")[0]
-    names = (
-        name for name, topic in bag.topics.items() if topic.type == kind and name.startswith(f"{space}/")
-    )
+    names = (name for name in bag.topics if re.search(pattern, name) and name.startswith(f"{space}/"))
     return min(names, key=len, default=None)
 
 
@@ -88,15 +88,21 @@ def _first(bag: Bag, topic: str | None) -> Any:
     return next((message for _, _, message in bag.messages(topic)), None) if topic else None
 
 
+def _fields(message: Any) -> Fields:
+    """A RealSense `.db3` holds its calibration as text: `fx=613.2;fy=613.4`."""
+    text = getattr(message, "data", None)
+    return plain_keys(dict(item.partition("=")[::2] for item in text.split(";")) if text else vars(message))
+
+
 def _camera(info: Any, topic: str) -> Camera | None:
     """None for a camera that was never calibrated, whose matrix ROS leaves at zero."""
-    fields = plain_keys(vars(info))
-    if not np.any(fields["k"]):
+    fields = _fields(info)
+    if not np.any(fields.get("k", True)):
         return None
     try:
         camera = camera_from(fields)
         return rectified_from(fields, camera) or camera.undistorted() if says_rectified(topic) else camera
-    except ValueError as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"the camera_info of {topic} cannot be a camera: {error}") from error
 
 
@@ -122,11 +128,13 @@ def _between(bag: Bag, source: str, target: str) -> RigidTransform | None:
     return None if shared is None else from_target[shared].inverse() @ from_source[shared]
 
 
-def _rigid(transform: Any) -> RigidTransform:
-    q, t = transform.rotation, transform.translation
+def _rigid(message: Any) -> RigidTransform:
     try:
+        q, t = (_fields(message)[key] for key in ("rotation", "translation"))
+        if isinstance(q, str):
+            return RigidTransform(numbers(q).reshape(3, 3).T, 1000 * numbers(t).reshape(3))
         return RigidTransform(
             Rotation.from_quat([q.x, q.y, q.z, q.w]).as_matrix(), 1000 * np.array([t.x, t.y, t.z])
         )
-    except ValueError as error:
-        raise InputError(f"one of its transforms is no rotation: {error}") from error
+    except (KeyError, ValueError) as error:
+        raise InputError(f"one of its transforms is malformed: {error}") from error

@@ -129,6 +129,13 @@ def test_the_real_recording_agrees_with_the_drivers_own_alignment(samples, playb
     assert (ours > 0).mean() == pytest.approx((theirs > 0).mean(), abs=0.01)
 
 
+def test_the_drivers_newer_format_gives_the_same_frame(samples, playback, tmp_path):
+    playback.context().convert_bag_to_db3(str(samples / REAL_BAG), str(tmp_path / "take.db3"))
+    (old,), (new,) = (read_frames(path) for path in (samples / REAL_BAG, tmp_path / "take.db3"))
+    assert np.array_equal(new.rgb(), old.rgb()) and (new.depth() == old.depth()).mean() > 0.99
+    np.testing.assert_allclose(new.camera.K, old.camera.K, atol=1e-5)
+
+
 def test_a_live_camera_is_imported_and_detected_on(
     samples, playback, cli, released_weights, tmp_path, monkeypatch
 ):

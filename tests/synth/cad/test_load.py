@@ -183,7 +183,10 @@ def test_a_mesh_file_holds_the_colours(load, block):
 def test_real_files_load_at_the_size_that_the_rules_give(samples, tmp_path, monkeypatch):
     monkeypatch.setenv("RGBD_DATA_CACHE", str(tmp_path))
     monkeypatch.setattr(prepare, "build_levels", lambda mesh: [surface.shade(mesh)])  # only the first is read
-    parts = {part.model: part for part in load_parts(samples / "cad/formats", "mm")}
+    with pytest.raises(InputError, match=r"(?s)3 CAD files.*featuretype.STL: states no unit"):
+        load_parts(samples / "cad/formats")
+    monkeypatch.setattr("rgbd_data.synth.cad.units.DOUBTFUL_LENGTHS", (0.5, 0.5))
+    parts = {part.model: part for part in load_parts(samples / "cad/formats")}
     longest_mm = {
         "featuretype.STL": 5,
         "featuretype.3MF": 127,
