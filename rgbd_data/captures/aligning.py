@@ -35,9 +35,10 @@ def aligner(
     `unaligned` says whether the depth comes straight from the depth camera, where that is known.
     """
     as_it_is = partial(replace, resampled=True)
-    probes = _read(frames[:: -(-len(frames) // PROBES)]) if not options.aligned else []
-    if not probes or frames[0].depth_kind != "metric":
+    if options.aligned or frames[0].depth_kind != "metric":
         return as_it_is
+    if not (probes := _read(frames[:: -(-len(frames) // PROBES)])):  # so each frame is judged by itself
+        return lambda one: aligner([one], calibration, options, unaligned)(one) if _read([one]) else one
     colour, size = frames[0].camera, (probes[0][1].shape[1], probes[0][1].shape[0])
     probes = [probe for probe in probes if probe[1].shape == probes[0][1].shape]
     own = calibration.depth_camera(size) if calibration and unaligned is not False else None

@@ -51,8 +51,10 @@ def read_settings(folder: Path, models: Sequence[str], whole_folder: bool) -> di
         ):
             values = _parse_entry(entry, f'{path}: ["{key}"]')
             matched = [below[name] for name in _matches(key, list(below))]
-            if parent in above and (matched := matched or _matches(key, list(models))):
-                log.info('Using ["%s"] of %s', key, path)  # as written from either folder
+            if parent in above and not matched and not (parent / key).exists():
+                matched = _matches(key, list(models))  # as written from `folder`
+            if parent in above and matched:
+                log.info('Using ["%s"] of %s', key, path)
             elif whole_folder and not matched and parent not in above:
                 raise InputError(f'{path}: ["{key}"] matches no CAD file; give its path from {path.parent}')
             for model in matched:

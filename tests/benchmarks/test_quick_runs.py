@@ -29,6 +29,7 @@ RUNS = {
         "{set} --variant gaussian --size 64 --epochs 1 --out {out}",
         r"gaussian \| 14,",
     ),
+    "accuracy.lens": ("{released}/detector.safetensors {released}/generated", r"Both \| \d"),
     "accuracy.position": ("{set}", r"kinect depth, own pixels: median \d"),
     "accuracy.prelabel": ("{samples}/outdoor --n 12", r"all: \d+ true boxes"),
     "accuracy.real_frames": ("{samples} --run bare-cat --share 0.004 --out {out}", r"bare-cat \| \d"),
@@ -46,6 +47,11 @@ OUT_OF_REACH = "could not be fetched|cannot be fetched|Unable to load EGL librar
 @pytest.fixture(scope="module")
 def small_set(models, tmp_path_factory):
     return generate(models, 20, tmp_path_factory.mktemp("small") / "set", size=128, device="cpu").dataset.root
+
+
+@pytest.fixture
+def released(released_weights):
+    return released_weights.parent
 
 
 def test_every_script_has_a_quick_run_and_a_line_in_the_readme():

@@ -11,8 +11,10 @@ import pytest
 from PIL import Image
 from pypcd4 import Encoding, PointCloud
 
-from rgbd_data.camera import Camera
+from rgbd_data.camera import Calibration, Camera
 from rgbd_data.captures import read_frames
+from rgbd_data.captures.frame import FrameOptions
+from rgbd_data.captures.streams.recording import aligned_stream
 from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.inference.detections import Detections
 from rgbd_data.detector.pose.locate import locate
@@ -158,6 +160,15 @@ def test_no_real_frame_is_refused_even_alone(samples, folder):
     frames = [frame for frame in read(samples / folder)[0] if frame.depth_kind]
     assert len(frames) >= 4
     assert [cause for frame in frames for cause in read(frame.path, frame.depth_path)[1]] == []
+
+
+def test_a_stream_is_registered_though_its_first_frames_are_unreadable(tmp_path, save_bag):
+    good = next(read_frames(save_bag(tmp_path / "take.bag")))
+    raw = replace(good, registration=None)
+    calibration = Calibration((good.camera,), (good.registration.depth,), good.registration.depth_to_colour)
+    frames = iter([replace(raw, values=b"cut"), raw])
+    _, second = aligned_stream(frames, calibration, FrameOptions(), unaligned=True)
+    assert np.array_equal(second.depth(), good.depth())
 
 
 def test_aligned_depth_of_a_lower_resolution_is_enlarged(tmp_path, view, truth, colour_camera):
