@@ -37,6 +37,7 @@ def assert_options_exist(line):
     assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known | {"--help"}, line
 
 
+@pytest.mark.slow
 def test_the_api_page_runs(tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "models", tmp_path / "models")
     monkeypatch.chdir(tmp_path)

@@ -56,6 +56,8 @@ WORDS = [
     b"\n",
 ]
 
+pytestmark = pytest.mark.slow
+
 
 def damaged(name, data, rng):
     if name.endswith(".3mf"):

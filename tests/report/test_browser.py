@@ -6,6 +6,8 @@ from rgbd_data.report.page import write_report
 
 MARKUP = '</script><img src=x onerror=alert(1)><!-- $style & "гайка"'
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser():

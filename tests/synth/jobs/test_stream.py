@@ -1,10 +1,13 @@
 import itertools
 
+import pytest
 import torch
 from torch.utils.data import DataLoader
 
 from rgbd_data.synth import SampleStream
 from rgbd_data.tensors import TorchDataset
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_stream_gives_the_samples_of_the_written_set(models, default_set):
