@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rgbd_data.captures.frame import Frame, warn
+from rgbd_data.captures.frame import Frame, refusal, warn
 from rgbd_data.captures.reader import BOXES_SUFFIX, MAPS_SUFFIX, is_live, read_frames
 from rgbd_data.depth import DepthEstimator
 from rgbd_data.detector.detect import Detector, checked_depth
@@ -63,7 +63,10 @@ def detect_files(
     done = 0
 
     def skip(place: Path | str, cause: str) -> None:
-        (warn if done else lambda *fault: held.append(fault))(place, cause)
+        if done:
+            warn(place, cause)
+        else:
+            held.append((place, cause))
 
     frames = itertools.islice(read_frames(source, depth, skip=skip, **options), n)
     # Matplotlib, which draws the explanations, is not made for threads. Reading ahead would delay a camera.
@@ -79,7 +82,6 @@ def detect_files(
         without_depth += [] if frame.depth_kind else [frame.place]
         yield frame, found
     if not done:
-        place, cause = held[0] if held else (source, "holds no colour pictures")
-        raise InputError(cause if cause.startswith(str(place)) else f"{place}: {cause}")
+        raise refusal(*held[0] if held else (source, "holds no colour pictures"))
     if 0 < len(without_depth) < done:
         log.warning("%d pictures have no depth picture, such as %s", len(without_depth), without_depth[0])

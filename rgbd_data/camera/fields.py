@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -107,7 +106,7 @@ def rectified_from(fields: Fields, raw: Camera) -> Camera | None:
     values = first(fields, "projectionmatrix", "p")
     if values is None or not numbers(values).any():
         return None
-    return replace(Camera.from_matrix(matrix_from(values), 0, 0), width=raw.width, height=raw.height)
+    return Camera.from_matrix(matrix_from(values), *raw.size)
 
 
 def mm_per_unit_from(fields: Fields) -> float | None:

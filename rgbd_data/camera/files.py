@@ -15,11 +15,9 @@ import yaml
 from rgbd_data.camera.calibration import Calibration
 from rgbd_data.camera.layouts import LAYOUTS, SeveralCameras
 from rgbd_data.camera.model import Camera, Size
-from rgbd_data.errors import InputError
+from rgbd_data.errors import MALFORMED, InputError
 from rgbd_data.runtime.files import BAD_ARRAY_ERRORS, first_yaml
 from rgbd_data.runtime.limits import MAX_SETTINGS_BYTES, MAX_TEXT_BYTES, read_at_most
-
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 class NoCalibration(InputError):
@@ -48,20 +46,20 @@ def read_calibration(path: str | Path) -> Calibration:
         raise InputError(f"{path}: {error.strerror}") from error
     try:
         document = _parse(data)
-    except (*_MALFORMED, *BAD_ARRAY_ERRORS) as error:
+    except (*MALFORMED, *BAD_ARRAY_ERRORS) as error:
         raise NoCalibration(f"{path}: cannot be parsed: {error}") from error
     for name, layout in LAYOUTS.items():
         try:
             if calibration := layout(document):
                 return calibration
-        except _MALFORMED as error:
+        except MALFORMED as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             kind = NoCalibration if isinstance(error, SeveralCameras) else InputError
             raise kind(f"{path}: cannot be a camera ({name}): {cause}") from error
     if isinstance(document, str) and re.search(r"(fx|matrix|\b[Kk])\W*:", document):
         try:
             (json.loads if "{" in document else _yaml)(document)
-        except (*_MALFORMED, yaml.YAMLError) as error:
+        except (*MALFORMED, yaml.YAMLError) as error:
             raise InputError(f"{path}: cannot be parsed: {error}") from error
     raise NoCalibration(
         f"{path}: is no calibration that can be read; give a 3 x 3 matrix, or JSON with fx, fy, cx and cy"

@@ -10,7 +10,7 @@ import numpy as np
 
 from rgbd_data.camera import Calibration, Camera
 from rgbd_data.camera.model import same_shape
-from rgbd_data.captures.alignment import SIDE, measure_alignment
+from rgbd_data.captures.alignment import SIDE, Alignment, measure_alignment
 from rgbd_data.captures.frame import Frame, FrameOptions
 from rgbd_data.captures.registration import Registration
 from rgbd_data.errors import InputError
@@ -43,15 +43,18 @@ def aligner(
     probes = [probe for probe in probes if probe[1].shape == probes[0][1].shape]
     own = calibration.depth_camera(size) if calibration and unaligned is not False else None
     fits = same_shape(size, frames[0].size)
-    if own and colour and calibration and calibration.depth_to_colour:
-        registration = Registration(own, colour, calibration.depth_to_colour)
-        # Programs often save both cameras' calibration beside depth that they have aligned already.
-        if unaligned or not fits or _agreement(probes) < _agreement(probes, registration) + 0.5:
-            return partial(replace, registration=registration)
+    link = calibration.depth_to_colour if calibration else None
+    registration = Registration(own, colour, link) if own and colour and link else None
+    if registration and (unaligned or not fits):
+        return partial(replace, registration=registration)
     if not fits:
         return as_it_is  # and each frame names its own sizes
-    cause, agreement = None, _agreement(probes)
-    elsewhere = sum(_matches_elsewhere(*probe) for probe in probes)
+    measured = _measure(probes)
+    cause, agreement = None, _agreement(measured)
+    # Programs often save both cameras' calibration beside depth that they have aligned already.
+    if registration and agreement < _agreement(_measure(probes, registration)) + 0.5:
+        return partial(replace, registration=registration)
+    elsewhere = sum(_matches_elsewhere(*probe, one) for probe, one in zip(probes, measured, strict=True))
     if 2 * elsewhere > len(probes) or (elsewhere and agreement < _ALIGNED):
         cause = "its edges match those of the colour picture only at another place or scale"
     elif agreement < _ALIGNED:
@@ -72,13 +75,17 @@ def _read(frames: Sequence[Frame]) -> Pictures:
     return pictures
 
 
-def _agreement(probes: Pictures, change: Callable[[np.ndarray], np.ndarray] = np.asarray) -> float:
-    measured = (measure_alignment(rgb, change(depth), relative=False) for rgb, depth in probes)
+def _measure(
+    probes: Pictures, change: Callable[[np.ndarray], np.ndarray] = np.asarray
+) -> list[Alignment | None]:
+    return [measure_alignment(rgb, change(depth), relative=False) for rgb, depth in probes]
+
+
+def _agreement(measured: list[Alignment | None]) -> float:
     return float(np.median([one.in_place for one in measured if one] or [0]))
 
 
-def _matches_elsewhere(rgb: np.ndarray, depth: np.ndarray) -> bool:
-    own = measure_alignment(rgb, depth, relative=False)
+def _matches_elsewhere(rgb: np.ndarray, depth: np.ndarray, own: Alignment | None) -> bool:
     if own is None or own.in_place > _ELSEWHERE:
         return False
     height, width = depth.shape

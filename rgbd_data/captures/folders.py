@@ -34,7 +34,7 @@ class FolderCalibration:
 
     def __init__(self, top: Path, options: FrameOptions) -> None:
         self._top, self._options = top, options
-        self._given = read_calibration(options.camera) if options.camera else None
+        self._given = options.calibration()
         self._found: dict[Path, tuple[Calibration | None, float | None]] = {}
 
     def frame(

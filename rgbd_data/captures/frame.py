@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from rgbd_data.camera import Calibration, Camera
+from rgbd_data.camera import Calibration, Camera, read_calibration
 from rgbd_data.camera.model import Size, same_shape
 from rgbd_data.captures.depth_files import as_millimetres, as_relative, read_depth_values
 from rgbd_data.captures.registration import Registration
@@ -27,6 +27,11 @@ Skip = Callable[[Path | str, str], None]  # is told of each file or frame that i
 
 def warn(place: Path | str, cause: str) -> None:
     log.warning("Skipped %s: %s", place, cause.removeprefix(f"{place}: "))
+
+
+def refusal(place: Path | str, cause: str) -> InputError:
+    """What `warn` would say, as the error of a source that has no usable frame."""
+    return InputError(cause if cause.startswith(str(place)) else f"{place}: {cause}")
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,9 @@ class FrameOptions:
             raise InputError(f"--depth-scale must be a positive number, not {self.depth_scale}")
         if self.every < 1 or self.depth_kind not in ("metric", "relative") or len(self.topics) > 2:
             raise InputError("--every is 1 or more, --depth-kind metric or relative, and --topics one or two")
+
+    def calibration(self) -> Calibration | None:
+        return read_calibration(self.camera) if self.camera else None
 
     def unit(self, *calibrations: Calibration | None) -> float | None:
         """The millimetres in one unit of depth, as the user or else the first calibration states them."""

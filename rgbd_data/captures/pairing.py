@@ -106,19 +106,17 @@ def pair_across(photos: Mapping[Path, str], paths: Iterable[Path], folder: Path)
     ]
     found = _by_name_or_time(colours, depths)
 
-    def stem(file: _CaptureFile) -> object:
-        return _described(file.path, Path(file.path.name), False).key
+    stems = {file: _described(file.path, Path(file.path.name), False).key for file in (*colours, *depths)}
 
     def folder_of(file: _CaptureFile) -> tuple[str, ...]:
-        return file.key[0][
-            : len(file.key[0]) - len(_described(file.path, Path(file.path.name), False).key[0])
-        ]
+        words, own_words = file.key[0], stems[file][0]
+        return words[: len(words) - len(own_words)]
 
-    counts, photo_folders = Counter(map(stem, (*colours, *depths))), set(map(folder_of, colours)) - {()}
-    loose = {stem(depth): depth.path for depth in depths if folder_of(depth) not in photo_folders}
-    return {
-        one.path: loose[stem(one)] for one in colours if stem(one) in loose and counts[stem(one)] == 2
-    } | found
+    counts = Counter(stems[file] for file in (*colours, *depths))
+    photo_folders = set(map(folder_of, colours)) - {()}
+    loose = {stems[depth]: depth.path for depth in depths if folder_of(depth) not in photo_folders}
+    unique = (colour for colour in colours if stems[colour] in loose and counts[stems[colour]] == 2)
+    return {colour.path: loose[stems[colour]] for colour in unique} | found
 
 
 def says_aligned(path: Path) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rgbd_data.camera import read_calibration
 from rgbd_data.captures.clouds import cloud_frame
 from rgbd_data.captures.depth_files import ARRAY_SUFFIXES
 from rgbd_data.captures.folders import file_frames, sample_frame
@@ -58,7 +57,7 @@ def read_frames(
 
 
 def _dataset(root: Path, options: FrameOptions, skip: Skip) -> Iterator[Frame]:
-    calibration = read_calibration(options.camera) if options.camera else None
+    calibration = options.calibration()
     for sample in samples_to_copy(Dataset(root), None)[:: options.every]:
         try:
             yield sample_frame(sample, root, calibration)
@@ -115,9 +114,7 @@ def _one_picture(colour: Path, depth: Path | None, options: FrameOptions, skip: 
     own = (depth or colour).absolute()
     if (root := enclosing_dataset(own)) and (sample := Dataset(root).sample_with(own)):
         sample = replace(sample, rgb_path=colour, depth_path=depth)
-        yield sample_frame(
-            sample, colour.parent, read_calibration(options.camera) if options.camera else None
-        )
+        yield sample_frame(sample, colour.parent, options.calibration())
         return
     top = colour.parent.parent if is_stream_folder(colour.parent.name) else colour.parent
     for frame in file_frames([(colour, depth)], top, options, skip):

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from rgbd_data.captures.depth_files import as_millimetres, read_depth_values
+from rgbd_data.captures.frame import Frame
 from rgbd_data.errors import InputError
 from rgbd_data.formats.source import Source
 from rgbd_data.images import PHOTO_SUFFIXES, read_rgb
-from rgbd_data.runtime.files import name_key
+from rgbd_data.runtime.files import folded, name_key
 from rgbd_data.sample import Box, Sample
 
 _LABEL_FOLDERS = {"annotation", "annotations", "json", "jsons", "label", "labels", "xml", "xmls"}
@@ -32,6 +33,19 @@ class EmbeddedSample(Sample):
 
     def rgb(self) -> np.ndarray:
         return read_rgb(self.rgb_path, self.rgb_file())
+
+
+@dataclass(kw_only=True)
+class FrameSample(EmbeddedSample):
+    """A sample whose pictures are those of a frame."""
+
+    frame: Frame
+
+    def rgb_file(self) -> bytes:
+        return self.frame.rgb_file()
+
+    def depth(self) -> np.ndarray | None:
+        return self.frame.depth()
 
 
 @dataclass
@@ -172,8 +186,3 @@ def _likeness(photo: Path, annotation: Path, name: PureWindowsPath) -> tuple[int
 
 def _common_length(first: Sequence[str], second: Sequence[str]) -> int:
     return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, first, second)))
-
-
-def folded(path: Path) -> Path:
-    """Absolute, with `..` folded away, but links kept: users link photos in from other disks."""
-    return Path(os.path.normpath(path.absolute()))

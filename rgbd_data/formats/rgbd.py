@@ -1,28 +1,14 @@
 """Unlabelled frames, from whatever `read_frames` reads."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-
-import numpy as np
 
 from rgbd_data.captures.frame import Frame
 from rgbd_data.captures.reader import NO_DEPTH, read_frames
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import EmbeddedSample
+from rgbd_data.formats.photos import FrameSample
 from rgbd_data.formats.source import Contents, Source
 from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Sample
-
-
-@dataclass(kw_only=True)
-class _FrameSample(EmbeddedSample):
-    frame: Frame
-
-    def rgb_file(self) -> bytes:
-        return self.frame.rgb_file()
-
-    def depth(self) -> np.ndarray | None:
-        return self.frame.depth()
 
 
 def read(source: Source) -> Contents:
@@ -41,7 +27,7 @@ def _samples(source: Source) -> Iterator[Sample]:
         if error or not frame.depth_kind:
             source.skip(frame.place, str(error or NO_DEPTH))
             continue
-        yield _FrameSample(
+        yield FrameSample(
             frame.path,
             *frame.size,
             split=source.split_of(frame.path) or "train",

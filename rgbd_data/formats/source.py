@@ -9,13 +9,10 @@ from typing import NamedTuple
 from rgbd_data.captures.frame import FrameOptions
 from rgbd_data.captures.reader import is_live
 from rgbd_data.dataset.splits import SPLIT_WORD, split_named
-from rgbd_data.errors import InputError
+from rgbd_data.errors import MALFORMED, InputError
 from rgbd_data.runtime.files import entries, find_files
 from rgbd_data.runtime.limits import MAX_TEXT_BYTES, read_at_most
 from rgbd_data.sample import Sample
-
-# What code that walks a parsed file raises when the file has another shape.
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, SyntaxError, TypeError, ValueError)
 
 
 class Skipped(NamedTuple):
@@ -91,7 +88,7 @@ class Source:
             self.skip(path, error.strerror or str(error))
         except KeyError as error:
             self.skip(path, f"it has no {error}")
-        except (*_MALFORMED, RecursionError) as error:
+        except MALFORMED as error:
             self.skip(path, f"malformed: {error}")
 
 

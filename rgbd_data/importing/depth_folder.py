@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from rgbd_data.camera import Calibration, read_calibration
+from rgbd_data.camera import Calibration
 from rgbd_data.captures.depth_files import ARRAY_SUFFIXES
 from rgbd_data.captures.folders import FolderCalibration, aligned, sample_frame
 from rgbd_data.captures.frame import FileFrame, Frame
@@ -15,23 +14,11 @@ from rgbd_data.captures.pairing import pair_across
 from rgbd_data.dataset import Dataset
 from rgbd_data.dataset.copying import make_ids_unique, samples_to_copy
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import EmbeddedSample, PhotoFinder, folded, rgb_file
+from rgbd_data.formats.photos import FrameSample, PhotoFinder, rgb_file
 from rgbd_data.formats.source import Source
 from rgbd_data.images import PHOTO_SUFFIXES, read_rgb
-from rgbd_data.runtime.files import enclosing_dataset, find_files
+from rgbd_data.runtime.files import enclosing_dataset, find_files, folded
 from rgbd_data.sample import Sample
-
-
-@dataclass(kw_only=True)
-class _WithFrameDepth(EmbeddedSample):
-    photo: Sample
-    frame: Frame
-
-    def rgb_file(self) -> bytes:
-        return rgb_file(self.photo)
-
-    def depth(self) -> np.ndarray | None:
-        return self.frame.depth()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +26,11 @@ class _PhotoFrame(FileFrame):
     """Its colour may lie inside a labels file."""
 
     photo: Sample
+
+    @classmethod
+    def of(cls, photo: Sample, frame: FileFrame) -> "_PhotoFrame":
+        """`frame`, with the colour of `photo`."""
+        return cls(**vars(replace(frame, path=photo.rgb_path)), photo=photo)
 
     def rgb_file(self) -> bytes:
         return rgb_file(self.photo)
@@ -61,7 +53,7 @@ def with_depth_from(
             own = {field.name: getattr(sample, field.name) for field in fields(Sample)}
             own |= {"depth_path": Path(frame.depth_place), "depth_kind": frame.depth_kind}
             own["camera"] = frame.camera or sample.camera
-            yield _WithFrameDepth(**own, photo=sample, frame=frame)
+            yield FrameSample(**own, frame=frame)
 
 
 def _from_files(folder: Path, photos: list[Sample], source: Source) -> dict[Path, Frame]:
@@ -78,8 +70,7 @@ def _from_files(folder: Path, photos: list[Sample], source: Source) -> dict[Path
                 raise InputError(f"there is no depth picture of its name in {folder}")
             size = photo.width, photo.height
             frame, calibration = calibrations.frame(folded(path), folded(depths[path]), names[path], size)
-            own: dict[str, Any] = vars(frame) | {"path": path, "depth_path": depths[path]}
-            described.append((_PhotoFrame(**own, photo=photo), calibration))
+            described.append((_PhotoFrame.of(photo, replace(frame, depth_path=depths[path])), calibration))
     return {frame.path: frame for frame in aligned(described, source.frames, source.skip)}
 
 
@@ -88,7 +79,7 @@ def _from_dataset(root: Path, photos: list[Sample], source: Source) -> dict[Path
     samples = samples_to_copy(Dataset(root), None)
     make_ids_unique(samples)
     by_path, by_id = {one.rgb_path: one for one in samples}, {one.id: one for one in samples}
-    calibration = read_calibration(source.frames.camera) if source.frames.camera else None
+    calibration = source.frames.calibration()
     frames: dict[Path, Frame] = {}
     for photo in photos:
         with source.skipping(path := photo.rgb_path):
@@ -97,5 +88,5 @@ def _from_dataset(root: Path, photos: list[Sample], source: Source) -> dict[Path
                 raise InputError(f"{root} has no picture with depth whose id is {path.stem}")
             if own.rgb_path.suffix == path.suffix and own.rgb_path.stat().st_size != path.stat().st_size:
                 raise InputError(f"is not the picture that has the id {own.id} in {root}")
-            frames[path] = sample_frame(own, root, calibration)
+            frames[path] = _PhotoFrame.of(photo, sample_frame(own, root, calibration))
     return frames

@@ -164,3 +164,8 @@ def entries(folder: Path) -> dict[str, Path]:
     """What a folder holds, by lower-case name, with no hidden files. A missing folder holds nothing."""
     paths = sorted(folder.iterdir()) if folder.is_dir() else []
     return {path.name.lower(): path for path in paths if not path.name.startswith(".")}
+
+
+def folded(path: Path) -> Path:
+    """Absolute, with `..` folded away, but links kept: users link photos in from other disks."""
+    return Path(os.path.normpath(path.absolute()))

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from zlib_ng import zlib_ng
 
 from rgbd_data.camera import Camera
-from rgbd_data.captures.frame import Frame, warn
+from rgbd_data.captures.frame import Frame, refusal, warn
 from rgbd_data.captures.reader import is_live, read_frames
 from rgbd_data.depth import DepthEstimator
 from rgbd_data.depth.estimator import batches_at_once, locate_model
@@ -101,8 +101,7 @@ def prepare_backgrounds(
     )
     distinct = dict(filter(None, prepared))
     if not distinct:
-        place, cause = min(faults, key=str, default=(source, "holds no colour pictures"))
-        raise InputError(cause if cause.startswith(str(place)) else f"{place}: {cause}")
+        raise refusal(*min(faults, key=str, default=(source, "holds no colour pictures")))
     for fault in sorted(faults, key=str)[:_FAULTS_SHOWN]:
         warn(*fault)
     entries = {content: one for content, one in distinct.items() if isinstance(one, CachedBackground)}

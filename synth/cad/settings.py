@@ -13,7 +13,7 @@ from typing import Any
 from PIL import ImageColor
 
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.files import entries, read_document
+from rgbd_data.runtime.files import entries, folded, read_document
 from rgbd_data.sample import MATERIALS
 from rgbd_data.synth.cad.units import unit_name
 
@@ -36,7 +36,7 @@ def read_settings(folder: Path, models: Sequence[str], whole_folder: bool) -> di
     A deeper file wins over a higher one, and a file's name over a pattern. Where `models` is the
     `whole_folder`, a heading there that matches nothing is a slip that would leave a part at the wrong size.
     """
-    folder = Path(os.path.normpath(folder.absolute()))
+    folder = folded(folder)
     paths = {folder / model: model for model in models}
     above = folder.parents[:_FOLDERS_ABOVE]
     chosen: dict[str, dict[str, Any]] = {model: {} for model in models}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rgbd_data.camera import Calibration, Camera, read_calibration
+from rgbd_data.camera import Calibration, Camera
 from rgbd_data.camera.fields import camera_from
 from rgbd_data.captures.frame import Frame, FrameOptions, MemoryFrame
 from rgbd_data.captures.streams.recording import aligned_stream
@@ -28,7 +28,7 @@ def live_frames(options: FrameOptions) -> Iterator[Frame]:
         raise InputError(
             f'realsense: needs its extra: pip install ".[realsense]" in the rgbd-data checkout ({error})'
         ) from error
-    given = read_calibration(options.camera) if options.camera else None
+    given = options.calibration()
     size = given.colour[0].size if given and len(given.colour) == 1 else (0, 0)
     try:
         pipeline, config = rs.pipeline(), rs.config()

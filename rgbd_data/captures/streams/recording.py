@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rgbd_data.camera import Calibration, read_calibration
+from rgbd_data.camera import Calibration
 from rgbd_data.captures.aligning import PROBES, aligner
 from rgbd_data.captures.frame import Frame, FrameOptions, MemoryFrame, Skip
 from rgbd_data.captures.pairing import MAX_GAP_S, says_aligned, says_rectified
@@ -32,7 +32,7 @@ def recorded_frames(files: list[Path], source: Path, options: FrameOptions, skip
     bag = Bag(files)
     topics = choose_topics(bag, options.topics)
     recorded = recorded_calibration(bag, topics)
-    calibration = read_calibration(options.camera) if options.camera else recorded
+    calibration = options.calibration() or recorded
     if calibration and recorded and not calibration.depth:
         calibration = replace(calibration, depth=recorded.depth, depth_to_colour=recorded.depth_to_colour)
     count = min(bag.topics[topic].messages for topic in topics)

@@ -12,12 +12,12 @@ from rgbd_data.camera import Camera
 from rgbd_data.dataset.records import Record
 from rgbd_data.dataset.splits import split_named
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import ScaledSample, folded, whole_pixels
+from rgbd_data.formats.photos import ScaledSample, whole_pixels
 from rgbd_data.formats.source import Contents, Source
 from rgbd_data.images import PHOTO_SUFFIXES, open_picture
 from rgbd_data.masks import encode_mask, mask_area, mask_box
 from rgbd_data.orientation import PhotoHeader
-from rgbd_data.runtime.files import entries, read_document
+from rgbd_data.runtime.files import entries, folded, read_document
 from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Box, Instance, Pose, Rle, Sample
 
