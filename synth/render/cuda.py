@@ -18,6 +18,8 @@ from rgbd_data.synth.render.shading import backdrop_surface, light_pixel, set_up
 from rgbd_data.synth.scene import Rendering, Scene
 
 cuda: Any = numba.cuda  # its type hints do not describe its use inside kernels
+# numba-cuda 0.30 overloads this when it first compiles, and NumPy 2.5 no longer has it.
+vars(np).setdefault("row_stack", lambda arrays: np.vstack(arrays))
 
 
 class CudaRenderer:
