@@ -1,4 +1,4 @@
-"""`rgbd-data train-detector`, `evaluate`, `detect` and `export onnx`."""
+"""`rgbd-data train-detector`, `detect` and `export onnx`."""
 
 import json
 import logging
@@ -16,26 +16,17 @@ from rgbd_data.cli.options import (
     camera_option,
     device_option,
     frame_options,
+    input_option,
+    size_option,
     threshold_option,
 )
 from rgbd_data.cli.topics import TopicCommand
 from rgbd_data.detector import settings
-from rgbd_data.detector.settings import Input, Streams, Training
+from rgbd_data.detector.settings import Streams, Training
 
 log = logging.getLogger(__name__)
 
 COUNT, AMOUNT = click.IntRange(min=1), click.FloatRange(min=0, min_open=True)
-input_option = click.option(
-    "--input",
-    type=click.Choice(["rgbd", "rgb"]),
-    default="rgbd",
-    show_default=True,
-    help="rgb: ignore the depth.",
-)
-size_option = click.option(
-    "--size", type=click.IntRange(32, 8192), metavar="S", help="Scale each picture's longer side to S pixels."
-)
-
 
 _TOPICS = {
     "Data and model": ("data", "out", "model", "input", "size", "init", "pretrained"),
@@ -126,57 +117,6 @@ def train_command(data: tuple[Path, ...], out: Path | None, **options: Any) -> N
     for name, scores in run.scores.items():
         click.echo(f"{name}: COCO AP {100 * scores['map']:.1f}, VOC mAP50 {100 * scores['voc_map50']:.1f}")
     click.echo(f"Wrote {run.weights}, with a score threshold of {run.threshold:.2f}")
-
-
-@click.command("evaluate")
-@click.option("--weights", type=PATH, metavar="FILE", help="A checkpoint.")
-@click.option(
-    "--detections", type=PATH, metavar="FILE", help="Any detector's COCO results, in place of --weights."
-)
-@click.option("--data", type=PATH, metavar="DIR", default=settings.DEFAULT_DATA[0], show_default=True)
-@click.option("--split", metavar="NAME", help="The split to score.  [default: test, else val]")
-@input_option
-@size_option
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, with scores from 0 to 1.")
-@click.option(
-    "--plot", type=PATH, metavar="FILE", help="Draw the precision-recall curves: .png, .svg or .pdf."
-)
-@device_option
-def evaluate_command(
-    weights: Path | None,
-    detections: Path | None,
-    data: Path,
-    split: str | None,
-    input: Input,
-    size: int | None,
-    as_json: bool,
-    plot: Path | None,
-    device: str,
-) -> None:
-    """Score a detector: COCO AP, and VOC mAP at IoU 0.5.
-
-    \b
-    Example:
-      rgbd-data evaluate --weights runs/detector/best.safetensors --data data/synth --plot pr.png
-    """
-    if (weights is None) == (detections is None):
-        raise click.UsageError("give either --weights or --detections")
-    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise click.UsageError("--plot must name a .png, .svg or .pdf file")
-
-    from rgbd_data.detector.evaluate import evaluate, evaluate_results
-
-    if weights:
-        from rgbd_data.detector.detect import Detector
-
-        scores = evaluate(Detector.load(weights, device, size), data, split, input)
-    elif detections:
-        scores = evaluate_results(detections, data, split)
-    click.echo(json.dumps(scores.as_dict(), indent=1) if as_json else scores.table())
-    if plot:
-        from rgbd_data.detector.metrics.plots import plot_precision_recall
-
-        plot_precision_recall(scores, plot)
 
 
 @click.command("detect")
@@ -273,4 +213,4 @@ def onnx_command(
     click.echo(f"Wrote {out}")
 
 
-COMMANDS: list[click.Command] = [train_command, evaluate_command, detect_command]
+COMMANDS: list[click.Command] = [train_command, detect_command]

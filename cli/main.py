@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from rgbd_data import __version__
-from rgbd_data.cli import audit, detector, export, imports, outdoor, synth
+from rgbd_data.cli import audit, detector, evaluate, export, imports, outdoor, synth
 from rgbd_data.errors import InputError
 
 _NO_MEMORY = "can't allocate memory|out of memory|Insufficient memory|bad_alloc"
@@ -43,6 +43,6 @@ def main() -> None:
     log.setLevel(logging.INFO)
 
 
-for _module in (synth, imports, outdoor, detector, export, audit):
+for _module in (synth, imports, outdoor, detector, evaluate, export, audit):
     for _command in _module.COMMANDS:
         main.add_command(_command)

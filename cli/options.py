@@ -11,6 +11,16 @@ PATH = click.Path(path_type=Path)
 MODEL_HELP = "dpt-hybrid, depth-anything-v2, a Hugging Face id or a local folder."
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
 ray_option = click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")
+input_option = click.option(
+    "--input",
+    type=click.Choice(["rgbd", "rgb"]),
+    default="rgbd",
+    show_default=True,
+    help="rgb: ignore the depth.",
+)
+size_option = click.option(
+    "--size", type=click.IntRange(32, 8192), metavar="S", help="Scale each picture's longer side to S pixels."
+)
 
 
 def _class_names(

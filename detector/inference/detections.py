@@ -6,6 +6,14 @@ from typing import Any
 import numpy as np
 
 from rgbd_data.report.drawing import draw_boxes
+from rgbd_data.sample import Pose, Rle
+
+
+@dataclass(frozen=True)
+class FittedPose:
+    pose: Pose
+    fit: float  # from 0 to 1: how well the posed part explains the frame
+    visible_fraction: float
 
 
 @dataclass
@@ -17,6 +25,8 @@ class Detections:
     class_index: np.ndarray  # (N,) into `classes`
     classes: tuple[str, ...]
     position_mm: np.ndarray | None = None  # (N, 3) in the camera frame; NaN where an object has no depth
+    masks: list[Rle] | None = None  # of the visible pixels
+    poses: list[FittedPose | None] | None = None  # None where no pose was fitted
 
     def __len__(self) -> int:
         return len(self.score)

@@ -1,0 +1,64 @@
+"""`rgbd-data evaluate`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from rgbd_data.cli.options import PATH, device_option, input_option, size_option
+from rgbd_data.detector import settings
+from rgbd_data.detector.settings import Input
+
+
+@click.command("evaluate")
+@click.option("--weights", type=PATH, metavar="FILE", help="A checkpoint.")
+@click.option(
+    "--detections", type=PATH, metavar="FILE", help="Any detector's COCO results, in place of --weights."
+)
+@click.option("--data", type=PATH, metavar="DIR", default=settings.DEFAULT_DATA[0], show_default=True)
+@click.option("--split", metavar="NAME", help="The split to score.  [default: test, else val]")
+@input_option
+@size_option
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with scores from 0 to 1.")
+@click.option(
+    "--plot", type=PATH, metavar="FILE", help="Draw the precision-recall curves: .png, .svg or .pdf."
+)
+@device_option
+def evaluate_command(
+    weights: Path | None,
+    detections: Path | None,
+    data: Path,
+    split: str | None,
+    input: Input,
+    size: int | None,
+    as_json: bool,
+    plot: Path | None,
+    device: str,
+) -> None:
+    """Score a detector: COCO AP, and VOC mAP at IoU 0.5.
+
+    \b
+    Example:
+      rgbd-data evaluate --weights runs/detector/best.safetensors --data data/synth --plot pr.png
+    """
+    if (weights is None) == (detections is None):
+        raise click.UsageError("give either --weights or --detections")
+    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.UsageError("--plot must name a .png, .svg or .pdf file")
+
+    from rgbd_data.detector.evaluate import evaluate, evaluate_results
+
+    if weights:
+        from rgbd_data.detector.detect import Detector
+
+        scores = evaluate(Detector.load(weights, device, size), data, split, input)
+    elif detections:
+        scores = evaluate_results(detections, data, split)
+    click.echo(json.dumps(scores.as_dict(), indent=1) if as_json else scores.table())
+    if plot:
+        from rgbd_data.detector.metrics.plots import plot_precision_recall
+
+        plot_precision_recall(scores, plot)
+
+
+COMMANDS: list[click.Command] = [evaluate_command]
