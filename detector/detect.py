@@ -77,7 +77,7 @@ class Detector:
         floor = torch.tensor(self.threshold if threshold is None else threshold)
         size = self.size_for(max(rgb.shape[:2]), focal_px if true_scale else None)
         with torch.inference_mode():
-            boxes, scores, labels = self.predictor(*self.tensors(rgb, z, kind, focal_px), size, floor)
+            boxes, scores, labels, *_ = self.predictor(*self.tensors(rgb, z, kind, focal_px), size, floor)
         return Detections(boxes.cpu().numpy(), scores.cpu().numpy(), labels.cpu().numpy(), self.classes)
 
     def size_for(self, longer_side: int, focal_px: float | None) -> int:

@@ -1,4 +1,4 @@
-"""A detector as one ONNX file: a camera's frames in, final boxes out."""
+"""A detector as one ONNX file: a camera's frames in, final boxes and masks out."""
 
 import importlib.util
 import json
@@ -15,7 +15,7 @@ from rgbd_data.detector.detect import Detector
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import replacing
 
-INPUTS, OUTPUTS = ["rgb", "depth_mm"], ["box_xyxy", "score", "class_index"]
+INPUTS, OUTPUTS = ["rgb", "depth_mm"], ["box_xyxy", "score", "class_index", "mask"]
 
 
 class _ForOneCamera(nn.Module):
@@ -26,10 +26,11 @@ class _ForOneCamera(nn.Module):
         self.predictor, self.uses_depth = detector.predictor, detector.config.depth != "none"
         self.size, self.constants = size, (float(focal_px), float(metric), threshold)
 
-    def forward(self, rgb: Tensor, depth_mm: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, rgb: Tensor, depth_mm: Tensor) -> tuple[Tensor, ...]:
         depth_mm = torch.where((depth_mm > 0) & (depth_mm < 65535 * self.uses_depth), depth_mm, 0)
         focal_px, metric, threshold = map(torch.tensor, self.constants)
-        return self.predictor(rgb.float(), depth_mm, focal_px, metric, self.size, threshold)
+        found = self.predictor(rgb.float(), depth_mm, focal_px, metric, self.size, threshold)
+        return found[:3] if found.mask is None else (*found[:3], found.mask)
 
 
 def export_onnx(
@@ -58,7 +59,11 @@ def export_onnx(
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
-            module, (rgb, depth_mm), input_names=INPUTS, output_names=OUTPUTS, verbose=False
+            module,
+            (rgb, depth_mm),
+            input_names=INPUTS,
+            output_names=OUTPUTS[: 3 + detector.config.masks],
+            verbose=False,
         )
     assert program
     program.model.metadata_props.update(classes=json.dumps(detector.classes), threshold=str(threshold))

@@ -54,6 +54,7 @@ class ModelConfig:
     focal_ratio: float = 1.0  # focal length over the longer side, in training
     # Which frames are scaled to that focal length. Narrower views are only if training had true distances.
     focal_scaling: FocalScaling = "never"
+    masks: bool = False  # whether it outlines objects too
 
 
 @dataclass(frozen=True)

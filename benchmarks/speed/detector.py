@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from rgbd_data.detector.detect import Detector
-from rgbd_data.detector.model.batch import Inputs, Targets
+from rgbd_data.detector.model.batch import MASK_SIDE, Inputs, Targets
 from rgbd_data.detector.model.checkpoint import Checkpoint, build_network
 from rgbd_data.detector.model.involution import depth_weights, involve
 from rgbd_data.detector.settings import DEFAULT_BACKBONES, PAPER, Augmentation, ModelConfig
@@ -142,7 +142,12 @@ def time_backbone(model: str, rounds: int) -> None:
     )
     corners, index = 150 * torch.rand(3 * count, 2), torch.arange(3 * count)
     targets = Targets(
-        index % count, index % 7, torch.cat([corners, corners + 60], 1), index < 0, torch.ones(count, 7) > 0
+        index % count,
+        index % 7,
+        torch.cat([corners, corners + 60], 1),
+        index < 0,
+        torch.ones(count, 7) > 0,
+        torch.full((3 * count, MASK_SIDE, MASK_SIDE), 255, dtype=torch.uint8),
     )
     plans = [plan, replace(plan, bfloat16=True)] if has_bfloat16(DEVICE) else [plan]
     learners, shards = (

@@ -7,6 +7,8 @@ import cv2
 import numba
 import numpy as np
 
+from rgbd_data.detector.model.batch import MASK_SIDE
+
 BACKGROUND = 0  # the instance id of every pixel that shows no labelled part
 # A patch pasted as one of these becomes background, and covers no part. A decal also leaves depth as it is.
 BEHIND, DECAL = -1, -2
@@ -119,3 +121,12 @@ def visible_boxes(instance_id: np.ndarray, count: int) -> tuple[np.ndarray, np.n
                 boxes[k, 0], boxes[k, 1] = min(boxes[k, 0], x), min(boxes[k, 1], y)
                 boxes[k, 2], boxes[k, 3] = max(boxes[k, 2], x + 1), y + 1
     return boxes, areas
+
+
+def box_masks(instance_id: np.ndarray, numbers: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """The masks of these instances, as `Targets` holds them."""
+    masks = np.zeros((len(numbers), MASK_SIDE, MASK_SIDE), np.uint8)
+    for mask, number, (x0, y0, x1, y1) in zip(masks, numbers, np.rint(boxes).astype(int), strict=True):
+        if x1 > x0 and y1 > y0:
+            cv2.resize((instance_id[y0:y1, x0:x1] == number) * np.uint8(255), mask.shape, mask)
+    return masks

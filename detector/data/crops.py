@@ -11,7 +11,7 @@ from pycocotools import mask as rle
 
 from rgbd_data.depth.sensor import Surfaces
 from rgbd_data.detector.data.augment import random_sensor_noise, vary_colour, vary_depth
-from rgbd_data.detector.data.canvas import Canvas
+from rgbd_data.detector.data.canvas import Canvas, box_masks
 from rgbd_data.detector.data.cutouts import has_masks, instance_map
 from rgbd_data.detector.data.pairs import depth_from_relative, read_pair
 from rgbd_data.detector.data.sets import TrainingSet
@@ -41,6 +41,7 @@ class Crop(NamedTuple):
     label: np.ndarray
     ignored: np.ndarray
     labelled: np.ndarray
+    mask: np.ndarray
 
 
 class TrainingImage:
@@ -68,9 +69,12 @@ class TrainingImage:
         rgb = cv2.resize(
             self.rgb[region], size.tolist(), interpolation=cv2.INTER_AREA if scale < 0.7 else cv2.INTER_LINEAR
         )
-        depth, metric = self._depth(region, rgb, self.focal_px * scale, rng)
+        instance_id = _nearest(self._instance_id[region], rgb)
+        depth, metric = self._depth(region, rgb, instance_id, self.focal_px * scale, rng)
         rgb = vary_colour(rgb, self.augmentation, rng) if self.augmentation else rgb
-        crop = Crop(rgb, depth, self.focal_px * scale, metric, *self._boxes(window, size), self.labelled)
+        numbers, boxes, labels, ignored = self._boxes(window, size)
+        masks = box_masks(instance_id, numbers, boxes)
+        crop = Crop(rgb, depth, self.focal_px * scale, metric, boxes, labels, ignored, self.labelled, masks)
         crop = self._random_flip(crop, rng)
         padding = (0, cropping.side - size[1], 0, cropping.side - size[0], cv2.BORDER_CONSTANT)
         return crop._replace(
@@ -89,7 +93,7 @@ class TrainingImage:
         if not (self.cropping.mirror and rng.random() < 0.5):
             return crop
         crop.box_xyxy[:, [2, 0]] = crop.depth.shape[1] - crop.box_xyxy[:, [0, 2]]
-        return crop._replace(rgb=crop.rgb[:, ::-1], depth=crop.depth[:, ::-1])
+        return crop._replace(rgb=crop.rgb[:, ::-1], depth=crop.depth[:, ::-1], mask=crop.mask[:, :, ::-1])
 
     def _window(self, side: float, rng: np.random.Generator) -> np.ndarray:
         """Whole pixels x0, y0, x1, y1 of the picture."""
@@ -103,21 +107,23 @@ class TrainingImage:
         return np.concatenate([corner, corner + extent])
 
     def _depth(
-        self, region: tuple[slice, slice], rgb: np.ndarray, focal_px: float, rng: np.random.Generator
+        self,
+        region: tuple[slice, slice],
+        rgb: np.ndarray,
+        instance_id: np.ndarray,
+        focal_px: float,
+        rng: np.random.Generator,
     ) -> tuple[np.ndarray, bool]:
         if self.depth is None or (self.augmentation and rng.random() < self.augmentation.no_depth_rate):
             return np.zeros(rgb.shape[:2], np.float32), False
-
-        def nearest(plane: np.ndarray) -> np.ndarray:
-            return cv2.resize(plane[region], rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-
-        canvas = Canvas(rgb, nearest(self.depth), nearest(self._instance_id))
+        canvas = Canvas(rgb, _nearest(self.depth[region], rgb), instance_id)
         return self._augment_depth(canvas, [one.material for one in self.sample.instances], focal_px, rng)
 
     @cached_property
     def _instance_id(self) -> np.ndarray:
-        """The instance map where the sensor model needs one, else all background."""
-        if self.augmentation and self.sample.exact_depth and has_masks(self.sample):
+        """The instance map where the masks or the sensor model need one, else all background."""
+        needed = self.cropping.config.masks or (self.augmentation and self.sample.exact_depth)
+        if needed and has_masks(self.sample):
             return instance_map(self.sample)
         return np.zeros(self.rgb.shape[:2], np.int16)
 
@@ -134,13 +140,16 @@ class TrainingImage:
         depth = depth.astype(np.float32, copy=False)
         return vary_depth(depth, metric, settings, rng) if settings else (depth, metric)
 
-    def _boxes(self, window: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        boxes, labels, ignored = [], [], []
+    def _boxes(self, window: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The number in the instance map, the box, the label and whether it is ignored, of each object."""
+        numbers, boxes, labels, ignored = [], [], [], []
         min_visible = (self.augmentation or Augmentation).min_visible
         origin, scale = np.tile(window[:2], 2), np.tile(size / (window[2:] - window[:2]), 2)
-        for instance in self.objects:
+        labelled = {instance.label for instance in self.objects}
+        for number, instance in enumerate(self.sample.instances, 1):
             box, share = _within(instance, window)
-            if share > 0:
+            if share > 0 and instance.label in labelled:
+                numbers.append(number)
                 box = (box - origin) * scale
                 visible = share * (1 if instance.visible_fraction is None else instance.visible_fraction)
                 boxes.append(box)
@@ -148,7 +157,16 @@ class TrainingImage:
                 ignored.append(
                     instance.crowd or visible < min_visible or min(box[2:] - box[:2]) < MIN_SIDE_PX
                 )
-        return np.array(boxes, np.float32).reshape(-1, 4), np.array(labels, np.int64), np.array(ignored, bool)
+        return (
+            np.array(numbers),
+            np.array(boxes, np.float32).reshape(-1, 4),
+            np.array(labels, np.int64),
+            np.array(ignored, bool),
+        )
+
+
+def _nearest(plane: np.ndarray, like: np.ndarray) -> np.ndarray:
+    return cv2.resize(plane, like.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def _within(instance: Instance, window: np.ndarray) -> tuple[np.ndarray, float]:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from rgbd_data.detector.data.augment import cast_shadows, vary_colour
-from rgbd_data.detector.data.canvas import Canvas, visible_boxes
+from rgbd_data.detector.data.canvas import Canvas, box_masks, visible_boxes
 from rgbd_data.detector.data.copy_paste import CopyPaste, PastePool
 from rgbd_data.detector.data.crops import MIN_SIDE_PX, Crop, CropSettings, TrainingImage
 from rgbd_data.detector.data.cutouts import cut_out, cut_swatches, has_masks, instance_map
@@ -89,7 +89,9 @@ class GeneratedImage(TrainingImage):
                 canvas, [cutout.material for cutout, _ in shown], focal_px, rng
             )
         rgb, seen = vary_colour(cast_shadows(canvas.rgb, settings, rng), settings, rng), areas > 0
-        crop = Crop(rgb, depth, focal_px, metric, boxes[seen], labels[seen], ignored[seen], self.labelled)
+        boxes, labels, ignored = boxes[seen], labels[seen], ignored[seen]
+        masks = box_masks(canvas.instance_id, np.flatnonzero(seen) + 1, boxes)
+        crop = Crop(rgb, depth, focal_px, metric, boxes, labels, ignored, self.labelled, masks)
         return self._random_flip(crop, rng)
 
     def _view(self, zoom: float, with_depth: bool, rng: np.random.Generator) -> Canvas:

@@ -123,8 +123,13 @@ def _order(seed: int, epoch: int, count: int) -> np.ndarray:
 
 
 def collate(crops: Sequence[Crop]) -> Shard:
-    rgb, depth, focal_px, metric, boxes, labels, ignored, labelled = zip(*crops, strict=True)
+    rgb, depth, focal_px, metric, boxes, labels, ignored, labelled, masks = zip(*crops, strict=True)
     inputs = np.stack(rgb), np.stack(depth), np.array(focal_px, np.float32), np.array(metric, np.float32)
     picture = np.repeat(np.arange(len(crops)), [len(each) for each in labels])
-    targets = picture, *map(np.concatenate, (labels, boxes, ignored)), np.stack(labelled)
+    targets = (
+        picture,
+        *map(np.concatenate, (labels, boxes, ignored)),
+        np.stack(labelled),
+        np.concatenate(masks),
+    )
     return Inputs(*map(torch.from_numpy, inputs)), Targets(*map(torch.from_numpy, targets))

@@ -11,6 +11,7 @@ import numpy as np
 from rgbd_data.dataset import Dataset
 from rgbd_data.dataset.selection import warn_of_like_names
 from rgbd_data.dataset.splits import splits_for
+from rgbd_data.detector.data.cutouts import has_masks
 from rgbd_data.detector.metrics.average_precision import scored_classes
 from rgbd_data.detector.model.batch import STRIDE
 from rgbd_data.detector.settings import FocalScaling
@@ -97,6 +98,9 @@ class TrainingData:
     def generated(self) -> bool:
         """Whether no training picture is real."""
         return all(sample.generated for _, sample in self.epoch)
+
+    def has_masks(self) -> bool:
+        return any(sample.instances and has_masks(sample) for _, sample in self.epoch)
 
     def depth(self) -> Literal["metric", "relative", "none"]:
         kinds = {sample.depth_kind for _, sample in self.epoch if sample.depth_path}

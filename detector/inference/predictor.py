@@ -1,11 +1,13 @@
 """One camera frame to boxes, all in tensors, so that `detect` and the ONNX file are the same computation."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import nms
 
-from rgbd_data.detector.model.batch import PADDING_GREY, STRIDE, Inputs
+from rgbd_data.detector.model.batch import MASK_SIDE, PADDING_GREY, STRIDE, Inputs
 from rgbd_data.detector.model.boxes import iou
 from rgbd_data.detector.model.checkpoint import Network
 from rgbd_data.detector.settings import MIN_SCORE
@@ -13,6 +15,17 @@ from rgbd_data.detector.settings import MIN_SCORE
 MAX_DETECTIONS = 300
 _MAX_CANDIDATES = 3000
 _VOTING_IOU = 0.7
+_SAME_OBJECT_IOU, _SAME_OBJECT_MASK_IOU = 0.7, 0.4
+
+
+class Prediction(NamedTuple):
+    """N objects, best first."""
+
+    box_xyxy: Tensor  # in the frame's own pixels
+    score: Tensor
+    class_index: Tensor
+    class_scores: Tensor  # (N, classes)
+    mask: Tensor | None  # (N, MASK_SIDE, MASK_SIDE) from 0 to 1, over each box
 
 
 class Predictor(nn.Module):
@@ -35,17 +48,18 @@ class Predictor(nn.Module):
 
     def forward(
         self, rgb: Tensor, depth: Tensor, focal_px: Tensor, metric: Tensor, size: int, threshold: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Boxes in the frame's own pixels, scores and class indices, best first."""
+    ) -> Prediction:
         height, width = depth.shape
         rows, columns = scaled_size(height, width, size)
-        (boxes,), (scores,) = self.network.candidates(self.inputs(rgb, depth, focal_px, metric, size))
-        classes = scores.shape[1]
-        scores, places = scores.flatten().topk(min(_MAX_CANDIDATES, scores.numel()))
-        boxes = boxes[places // classes] * boxes.new_tensor([width / columns, height / rows] * 2)
+        inputs = self.inputs(rgb, depth, focal_px, metric, size)
+        (boxes,), (class_scores,), *outlining = self.network.candidates(inputs)
+        classes, to_frame = class_scores.shape[1], boxes.new_tensor([width / columns, height / rows] * 2)
+        scores, places = class_scores.flatten().topk(min(_MAX_CANDIDATES, class_scores.numel()))
+        boxes = boxes[places // classes] * to_frame
         boxes = torch.minimum(boxes.clamp(min=0), boxes.new_tensor([width, height] * 2))
         wanted = (scores >= threshold.clamp(max=MIN_SCORE)) & (boxes[:, 2:] > boxes[:, :2]).all(1)
-        boxes, scores, labels = boxes[wanted], scores[wanted], (places % classes)[wanted]
+        boxes, scores, places = boxes[wanted], scores[wanted], places[wanted]
+        cells, labels = places // classes, places % classes
         apart = labels[:, None] * (max(height, width) + 1.0)  # so that one class never suppresses another
         confident = (scores >= threshold).nonzero()[:, 0]
         kept = confident[
@@ -56,7 +70,31 @@ class Predictor(nn.Module):
         alike = (iou(boxes[kept, None], boxes) > _VOTING_IOU) & (labels[kept, None] == labels)
         itself = kept[:, None] == torch.arange(boxes.shape[0], device=boxes.device)
         votes = ((alike & (scores >= MIN_SCORE)) | itself) * (scores + 1e-9)
-        return votes @ boxes / votes.sum(1, keepdim=True), scores[kept], labels[kept]
+        votes = votes / votes.sum(1, keepdim=True)
+        boxes, scores, labels, masks = votes @ boxes, scores[kept], labels[kept], None
+        if self.network.masks is not None:
+            prototypes, (hidden,) = outlining
+            logits = self.network.masks(
+                prototypes, 0 * kept, boxes / to_frame, (votes @ hidden[cells])[:, None]
+            )
+            masks = logits[:, 0].sigmoid()
+        first = _first_reports(boxes, masks)
+        masks = None if masks is None else masks[first].unflatten(1, (MASK_SIDE, MASK_SIDE))
+        return Prediction(boxes[first], scores[first], labels[first], class_scores[cells[kept]][first], masks)
+
+
+def _first_reports(boxes: Tensor, masks: Tensor | None) -> Tensor:
+    """Which boxes, best first, are not a better one's object under another name.
+
+    Two parts that lie across each other may have one box, but not one mask.
+    """
+    same = iou(boxes[:, None], boxes) > _SAME_OBJECT_IOU
+    if masks is not None:
+        inside = (masks > 0.5).float()
+        shared, areas = inside @ inside.T, inside.sum(1)
+        same = same & (shared >= _SAME_OBJECT_MASK_IOU * (areas[:, None] + areas - shared))
+    order = torch.arange(boxes.shape[0], device=boxes.device)
+    return (same & (order[:, None] > order)).float().sum(1) == 0
 
 
 def scaled_size(height: int, width: int, size: int) -> tuple[int, int]:

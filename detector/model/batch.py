@@ -6,6 +6,7 @@ from torch import Tensor
 
 STRIDE = 32  # a network's input is a whole number of these high and wide
 PADDING_GREY = 114
+MASK_SIDE = 28  # a mask is a grid of this many cells each way over its box
 
 
 class Inputs(NamedTuple):
@@ -23,3 +24,4 @@ class Targets(NamedTuple):
     box_xyxy: Tensor  # (N, 4)
     ignored: Tensor  # (N,) True for a region where its class is neither rewarded nor punished
     labelled: Tensor  # (B, classes) True where a picture labels every object of a class
+    mask: Tensor  # (N, MASK_SIDE, MASK_SIDE) uint8: how much of each cell it covers; all 0 if not known

@@ -80,7 +80,8 @@ def copy_weights(source: Checkpoint, network: Network, classes: tuple[str, ...])
         old_rows = source.network.class_rows(old_index)
         for name, rows in network.class_rows(new_index).items():
             new[name][rows] = old[name][old_rows[name]]
-    network.load_state_dict(old | {name: new[name] for name in network.class_rows(-1)})
+    fresh = network.class_rows(-1).keys() | (new.keys() - old.keys())  # a mask head may be new, or go
+    network.load_state_dict({name: (new if name in fresh else old)[name] for name in new})
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:

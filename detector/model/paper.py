@@ -24,6 +24,7 @@ def unit_depth(depth: Tensor) -> tuple[Tensor, Tensor]:
 
 class PaperNetwork(nn.Module):
     nms_iou = 0.5
+    masks = None
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -52,7 +53,7 @@ class PaperNetwork(nn.Module):
         with torch.autocast(features.device.type, enabled=False):
             return self.head(features.float()).permute(0, 2, 3, 1).unflatten(3, (len(ANCHORS), -1))
 
-    def candidates(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    def candidates(self, inputs: Inputs) -> tuple[Tensor, ...]:
         """Boxes, (B, A, 4), and their scores, (B, A, classes)."""
         raw = self(inputs)
         scores = raw[..., 4:5].sigmoid() * raw[..., 5:].softmax(-1)

@@ -1,7 +1,7 @@
 """Resolving the user's options, the data and the device into the settings of a training run."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 
@@ -98,7 +98,8 @@ def _model_config(
         model = options.model or DEFAULT_BACKBONES[device_kind]
         size = options.size or (settings.PAPER_SIZE if model == PAPER else data.size())
         streams, scaling = options.streams or Streams(), "never" if model == PAPER else data.focal_scaling()
-        return ModelConfig(model, data.classes, size, depth, streams, data.focal_ratio() or 1.0, scaling)
+        focal_ratio, masks = data.focal_ratio() or 1.0, model != PAPER and data.has_masks()
+        return ModelConfig(model, data.classes, size, depth, streams, focal_ratio, scaling, masks)
     if options.model not in (None, start.model) or options.streams not in (None, start.streams):
         raise InputError(
             f"{options.init}: holds the model {start.model} with {start.streams}; "
@@ -107,9 +108,8 @@ def _model_config(
     size = options.size or (start.size if start.model == PAPER else data.size())
     focal_ratio = data.focal_ratio() or start.focal_ratio
     scaling = "never" if start.model == PAPER else data.focal_scaling()
-    return replace(
-        start, classes=data.classes, size=size, depth=depth, focal_ratio=focal_ratio, focal_scaling=scaling
-    )
+    masks = start.model != PAPER and data.has_masks()
+    return ModelConfig(start.model, data.classes, size, depth, start.streams, focal_ratio, scaling, masks)
 
 
 def has_bfloat16(device_kind: str) -> bool:

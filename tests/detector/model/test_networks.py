@@ -6,7 +6,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from rgbd_data.detector.inference.folding import fold_batch_norm
 from rgbd_data.detector.model.aligned_loss import aligned_loss
-from rgbd_data.detector.model.batch import Inputs, Targets
+from rgbd_data.detector.model.batch import MASK_SIDE, Inputs, Targets
 from rgbd_data.detector.model.boxes import cell_centres, from_centres
 from rgbd_data.detector.model.checkpoint import Checkpoint, build_network, copy_weights
 from rgbd_data.detector.model.paper import unit_depth
@@ -31,8 +31,9 @@ def inputs(count=2, height=64, width=96):
 def targets(boxes, labelled, ignored=False):
     """Boxes of class 0, in picture 0."""
     zeros = torch.zeros(len(boxes), dtype=torch.long)
+    masks = torch.full((len(boxes), MASK_SIDE, MASK_SIDE), 255, dtype=torch.uint8)
     return Targets(
-        zeros, zeros, torch.tensor(boxes).view(-1, 4), zeros.bool() | ignored, torch.tensor(labelled)
+        zeros, zeros, torch.tensor(boxes).view(-1, 4), zeros.bool() | ignored, torch.tensor(labelled), masks
     )
 
 
@@ -111,7 +112,7 @@ def test_yolo_loss_spares_what_a_picture_does_not_label():
 def class_gradients(given):
     centres = cell_centres(8, 8, 8, torch.device("cpu"))
     logits = torch.full((1, 64, 2), -3.0, requires_grad=True)
-    aligned_loss(logits, from_centres(centres, torch.full((64, 2), 24.0))[None], centres, given).backward()
+    aligned_loss(logits, from_centres(centres, torch.full((64, 2), 24.0))[None], centres, given)[0].backward()
     return logits.grad.view(8, 8, 2)
 
 
@@ -140,8 +141,8 @@ def test_fine_tuning_keeps_the_outputs_of_classes_with_the_same_name(model):
     if model == "paper":
         torch.testing.assert_close(after[..., [0, 1, 2, 3, 4, 7]], before[..., :6])
     else:
-        torch.testing.assert_close(after.logits[..., 2], before.logits[..., 0])
-        torch.testing.assert_close(after.box_xyxy, before.box_xyxy)
+        torch.testing.assert_close(after[0].logits[..., 2], before[0].logits[..., 0])
+        torch.testing.assert_close(after[0].box_xyxy, before[0].box_xyxy)
 
 
 @pytest.mark.parametrize(
