@@ -13,13 +13,8 @@ from tqdm import tqdm
 
 from rgbd_data import __version__
 from rgbd_data.dataset import Dataset
-from rgbd_data.dataset.copying import (
-    check_split_name,
-    copy_models,
-    make_ids_unique,
-    model_path,
-    samples_to_copy,
-)
+from rgbd_data.dataset.copying import check_split_name, make_ids_unique, samples_to_copy
+from rgbd_data.dataset.model_files import ModelFile, copy_models, model_path, stored_symmetries
 from rgbd_data.dataset.records import Record
 from rgbd_data.dataset.selection import chosen_classes, keep_classes, warn_of_like_names
 from rgbd_data.dataset.splits import plain_name, splits_for
@@ -48,7 +43,7 @@ def merge_datasets(
     kept = chosen_classes(classes, known)
     warn_of_like_names(kept)
     samples: list[Sample] = []
-    models: dict[str, Path] = {}
+    models: dict[str, ModelFile] = {}
     for number, origin in enumerate(origins, 1):
         own = samples_to_copy(origin, None)
         for sample in own:
@@ -102,7 +97,7 @@ def split_dataset(
     if len(groups) < len(shares):
         raise InputError(f"{origin.root}: {len(groups)} different pictures cannot fill {len(shares)} splits")
     _deal(groups if in_order else _by_rarest_class(groups, seed), shares, in_order)
-    models: dict[str, Path] = {}
+    models: dict[str, ModelFile] = {}
     _gather_models(samples, origin.root, models, "")
     splits = list(dict.fromkeys([*shares, *(name for name in origin.splits if name not in dealt)]))
     settings = {"shares": list(shares.items()), "only": only, "seed": seed, "in_order": in_order}
@@ -141,15 +136,16 @@ def _deal(groups: list[list[Sample]], shares: dict[str, float], in_order: bool) 
             sample.split = name
 
 
-def _gather_models(samples: list[Sample], root: Path, models: dict[str, Path], prefix: str) -> None:
+def _gather_models(samples: list[Sample], root: Path, models: dict[str, ModelFile], prefix: str) -> None:
     """Add the samples' meshes to `models`. One whose name another mesh has taken moves under `prefix`."""
     poses = [one.pose for sample in samples for one in sample.instances if one.pose]
-    names = {}
+    names, symmetries = {}, stored_symmetries(root)
     for model in dict.fromkeys(pose.model for pose in poses):
         if (mesh := model_path(root, model)).is_file():
-            is_taken = model in models and file_hash(models[model]) != file_hash(mesh)
+            is_taken = model in models and file_hash(models[model].mesh) != file_hash(mesh)
             names[model] = f"{prefix}/{model}" if is_taken else model
-            models[names[model]] = mesh
+            if names[model] not in models or models[names[model]].symmetries is None:
+                models[names[model]] = ModelFile(mesh, symmetries.get(model))
     for pose in poses:
         pose.model = names.get(pose.model, pose.model)
 
@@ -161,7 +157,7 @@ def _description(origin: Dataset) -> Record:
 
 def _write(
     samples: list[Sample],
-    models: dict[str, Path],
+    models: dict[str, ModelFile],
     out: Path,
     classes: list[str],
     splits: list[str],

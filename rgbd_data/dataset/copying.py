@@ -1,13 +1,11 @@
 """A dataset as the input of a command that copies its files somewhere else."""
 
 import re
-from collections.abc import Mapping, Sequence
-from pathlib import Path, PureWindowsPath
+from collections.abc import Sequence
 
 from rgbd_data.dataset.reader import Dataset
 from rgbd_data.dataset.selection import keep_classes
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.files import replacing
 from rgbd_data.sample import Sample
 
 
@@ -39,21 +37,6 @@ def samples_to_copy(dataset: Dataset, classes: Sequence[str] | None) -> list[Sam
     if strays := {one.label for sample in samples for one in sample.instances}.difference(dataset.classes):
         raise InputError(f"{dataset.root}: dataset.json does not list the class '{min(strays)}'")
     return samples
-
-
-def model_path(root: Path, model: str) -> Path:
-    """Where a dataset keeps the mesh of a `Pose.model`."""
-    name = PureWindowsPath(model)  # takes both kinds of slash
-    if name.anchor or ".." in name.parts:
-        raise InputError(f"{root}: names the model {model}, which lies outside the dataset")
-    return root / "models" / f"{model}.ply"
-
-
-def copy_models(meshes: Mapping[str, Path], root: Path) -> None:
-    """Give the dataset at `root` the PLY file of each `Pose.model`."""
-    for model, mesh in meshes.items():
-        with replacing(model_path(root, model)) as file:
-            file.write(mesh.read_bytes())
 
 
 def make_ids_unique(samples: list[Sample]) -> bool:

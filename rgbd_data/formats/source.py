@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rgbd_data.captures.frame import FrameOptions
 from rgbd_data.captures.reader import is_live
+from rgbd_data.dataset.model_files import ModelFile
 from rgbd_data.dataset.splits import SPLIT_WORD, split_named
 from rgbd_data.errors import MALFORMED, InputError
 from rgbd_data.runtime.files import entries, find_files
@@ -27,7 +28,7 @@ class Contents:
     samples: Iterable[Sample]
     classes: dict[str, int] = field(default_factory=dict)
     splits: list[str] = field(default_factory=list)  # those that are written even if empty
-    models: dict[str, Path] = field(default_factory=dict)  # the PLY file, in mm, of each `Pose.model`
+    models: dict[str, ModelFile] = field(default_factory=dict)  # by `Pose.model`
 
 
 @dataclass

@@ -23,7 +23,8 @@ from rgbd_data import __version__
 from rgbd_data.captures.frame import FrameOptions
 from rgbd_data.captures.reader import is_live
 from rgbd_data.dataset import Dataset
-from rgbd_data.dataset.copying import check_split_name, copy_models
+from rgbd_data.dataset.copying import check_split_name
+from rgbd_data.dataset.model_files import copy_models
 from rgbd_data.dataset.records import Record
 from rgbd_data.dataset.selection import chosen_classes, keep_classes
 from rgbd_data.dataset.writer import MAX_SAMPLES, DatasetWriter, picture_path, write_picture

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from rgbd_data.geometry.mesh import Mesh
+from rgbd_data.geometry.symmetries import Symmetries
 from rgbd_data.runtime.files import cache_folder, file_hash, replacing
 from rgbd_data.synth.cad.file import CadFile, text_hash
 from rgbd_data.synth.cad.part import Part
@@ -54,6 +55,7 @@ class CacheEntry:
                 digest=digest,
                 levels=_split_levels(arrays, facts["levels"]),
                 texture=arrays["texture"] if facts["textured"] else None,
+                symmetries=Symmetries.from_bop(facts["symmetries"]),
                 mesh_file=self.mesh_file(digest),
                 **{name: arrays[name] for name in _PART_ARRAYS},
                 **{name: facts[name] for name in _PART_FACTS},
@@ -67,6 +69,7 @@ class CacheEntry:
         facts = {name: getattr(part, name) for name in _PART_FACTS} | {
             "levels": [(len(m.vertices), len(m.faces), m.error_mm, m.closed) for m in part.levels],
             "textured": part.texture is not None,
+            "symmetries": part.symmetries.to_bop(),
             "mesh_hash": file_hash(part.mesh_file),
             "warnings": warnings,
         }

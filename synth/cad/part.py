@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rgbd_data.geometry.mesh import Mesh
+from rgbd_data.geometry.symmetries import Symmetries
 
 
 @dataclass(frozen=True)
@@ -28,4 +29,5 @@ class Part:
     rest_up: np.ndarray  # (N, 3) float64: the unit vector that points up in each stable pose
     rest_probability: np.ndarray  # (N,) float64: of each pose, for a part that is dropped
     set_down_probability: np.ndarray  # the same, for a part that a person sets down
+    symmetries: Symmetries  # in the frame of `v * to_mm`, as `mesh_file` is
     mesh_file: Path  # cached PLY of `v * to_mm`, with vertex colours, for the dataset's `models/`

@@ -4,11 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from trimesh.remesh import subdivide
 
 from rgbd_data.errors import InputError
 from rgbd_data.geometry.simplification.levels import build_levels
 from rgbd_data.geometry.stable_poses import set_down_probability, stable_poses
 from rgbd_data.geometry.surface import Surface, clean_surface
+from rgbd_data.geometry.symmetries import Symmetries, find_symmetries
 from rgbd_data.runtime.files import replacing
 from rgbd_data.synth.cad.cache import CacheEntry
 from rgbd_data.synth.cad.colours import merge_submeshes, texture_colours
@@ -18,6 +20,7 @@ from rgbd_data.synth.cad.read import parse_file
 from rgbd_data.synth.cad.units import MM_PER_UNIT, describe, guess_unit
 
 _SIZE_LIMITS_MM = (1e-3, 1e7)
+_TEXTURE_FACES = 10_000
 
 
 def prepare_part(entry: CacheEntry) -> tuple[Part, list[str]]:
@@ -59,6 +62,7 @@ def prepare_part(entry: CacheEntry) -> tuple[Part, list[str]]:
         rest_up=rest_up,
         rest_probability=rest_probability,
         set_down_probability=set_down_probability(surface, rest_up, rest_probability),
+        symmetries=_symmetries(surface, centre_mm, merged.texture),
         mesh_file=entry.mesh_file(digest),
     )
     _write_ply(part.mesh_file, surface, centre_mm, merged.texture)
@@ -94,10 +98,31 @@ def _scale(cad: CadFile, declared_mm: float | None, longest_side: float) -> tupl
     return MM_PER_UNIT[unit], f"{unit} ({'glTF' if is_gltf and unit == 'm' else 'guessed'})"
 
 
+def _wedge_points(surface: Surface, centre_mm: np.ndarray) -> np.ndarray:
+    """Where each wedge lies, about the file's own origin."""
+    points = np.empty((len(surface.colours), 3))
+    points[surface.wedges] = (surface.points + centre_mm)[surface.faces]
+    return points
+
+
+def _symmetries(surface: Surface, centre_mm: np.ndarray, texture: np.ndarray | None) -> Symmetries:
+    """Large faces are divided first, so that colours at the vertices show the texture on them."""
+    points, faces, colours, uv = (
+        _wedge_points(surface, centre_mm),
+        surface.wedges,
+        surface.colours,
+        surface.uv,
+    )
+    while texture is not None and len(faces) < _TEXTURE_FACES:
+        rows, faces = subdivide(np.column_stack([points, colours, uv]), faces)
+        points, colours, uv = np.split(rows, [3, 6], axis=1)
+    return find_symmetries(points, faces, texture_colours(colours, uv, texture))
+
+
 def _write_ply(path: Path, surface: Surface, centre_mm: np.ndarray, texture: np.ndarray | None) -> None:
     """Binary PLY about the file's own origin, with the texture sampled at the vertices."""
     vertices = np.empty(len(surface.colours), [("point", "<f4", 3), ("colour", "u1", 3)])
-    vertices["point"][surface.wedges] = (surface.points + centre_mm).astype(np.float32)[surface.faces]
+    vertices["point"] = _wedge_points(surface, centre_mm)
     vertices["colour"] = texture_colours(surface.colours, surface.uv, texture)
     faces = np.empty(len(surface.faces), [("count", "u1"), ("corners", "<i4", 3)])
     faces["count"], faces["corners"] = 3, surface.wedges

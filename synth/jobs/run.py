@@ -13,7 +13,7 @@ from typing import Any
 from tqdm import tqdm
 
 from rgbd_data.dataset import Dataset
-from rgbd_data.dataset.copying import copy_models
+from rgbd_data.dataset.model_files import ModelFile, copy_models
 from rgbd_data.dataset.writer import MAX_SAMPLES, DatasetWriter, picture_path
 from rgbd_data.errors import InputError
 from rgbd_data.images import open_picture
@@ -81,7 +81,9 @@ def generate(
             _fill(writer, job, damaged, workers, cluster)
         if before < n:
             _fill(writer, job, range(before, n), workers, cluster)
-        copy_models({part.model: part.mesh_file for part in job.parts}, out)
+        copy_models(
+            {part.model: ModelFile(part.mesh_file, part.symmetries.to_bop()) for part in job.parts}, out
+        )
         sheet = out / "contact-sheet.jpg"
         write_contact_sheet(writer.first("train", _SHEET_SAMPLES), job.classes, sheet)
         dataset = writer.finish(SPLITS)

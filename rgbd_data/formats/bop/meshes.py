@@ -1,50 +1,37 @@
 """A mesh as BOP wants it: its centred PLY file, its measures, and its silhouette beyond the picture."""
 
 import math
-from pathlib import Path
 
 import numba
 import numpy as np
 import trimesh
-from scipy.spatial import ConvexHull
-from scipy.spatial.distance import cdist
 
 from rgbd_data.camera import Camera
-from rgbd_data.errors import InputError
+from rgbd_data.dataset.models import PartModel
+from rgbd_data.dataset.records import Record
 from rgbd_data.geometry.rigid import RigidTransform
 
 
 class BopMesh:
     """A dataset's mesh, moved so that the middle of its bounding box is the origin, as BOP has it."""
 
-    def __init__(self, path: Path) -> None:
-        if not path.is_file():
-            raise InputError(f"{path}: no such file, and BOP needs the mesh of each part")
-        try:
-            with path.open("rb") as file:
-                self._mesh = trimesh.load_mesh(file, "ply", process=False, skip_materials=True)
-            self.mesh_to_cad = RigidTransform(np.eye(3), self._mesh.bounds.mean(axis=0))
-            self._mesh.apply_translation(-self.mesh_to_cad.translation)
-            self._vertices, self._faces = np.array(self._mesh.vertices), np.array(self._mesh.faces)
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise InputError(f"{path}: cannot be read as a PLY mesh: {error}") from error
+    def __init__(self, model: PartModel) -> None:
+        self._model = model
+        self.mesh_to_cad = RigidTransform(np.eye(3), model.centre_mm)
+        self._vertices, self._faces = model.vertices - model.centre_mm, model.faces
 
     def ply(self) -> bytes:
         """With normals, and colours at the vertices: BOP's toolkit reads no others."""
-        look = self._mesh.visual
-        colours = look.vertex_colors if isinstance(look, trimesh.visual.ColorVisuals) and look.kind else None
-        plain = trimesh.Trimesh(self._vertices, self._faces, vertex_colors=colours, process=False)
-        return trimesh.exchange.ply.export_ply(plain, vertex_normal=True)
+        mesh = trimesh.Trimesh(self._vertices, self._faces, vertex_colors=self._model.colours, process=False)
+        return trimesh.exchange.ply.export_ply(mesh, vertex_normal=True)
 
-    def info(self) -> dict[str, float]:
+    def info(self) -> Record:
         """Its entry in `models_info.json`."""
-        hull = self._vertices
-        if len(hull) > 256:
-            hull = hull[ConvexHull(hull, qhull_options="QJ").vertices]  # joggled, as a mesh may be flat
-        diameter = max(cdist(hull[at : at + 256], hull[at:]).max() for at in range(0, len(hull), 256))
         low, size = self._vertices.min(axis=0), np.ptp(self._vertices, axis=0)
         names = [f"{what}_{axis}" for what in ("min", "size") for axis in "xyz"]
-        return {"diameter": float(diameter), **dict(zip(names, [*low.tolist(), *size.tolist()], strict=True))}
+        box = dict(zip(names, [*low.tolist(), *size.tolist()], strict=True))
+        symmetries = self._model.symmetries.moved(self.mesh_to_cad.inverse())
+        return {"diameter": self._model.diameter_mm} | box | symmetries.to_bop()
 
     def overhang(
         self, camera: Camera, mesh_to_camera: RigidTransform

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from rgbd_data.camera import Camera
+from rgbd_data.dataset.model_files import ModelFile
 from rgbd_data.dataset.records import Record
 from rgbd_data.dataset.splits import split_named
 from rgbd_data.errors import InputError
@@ -33,6 +34,7 @@ class _BopModels:
 
     meshes: dict[int, Path]
     classes: dict[int, str]
+    symmetries: dict[int, Record]
 
     def model(self, id: int) -> str:
         return self.meshes[id].name if id in self.meshes else f"obj_{id:06d}.ply"
@@ -68,7 +70,9 @@ def read(source: Source) -> Contents:
     classes = {objects.label(id): id for id in objects.meshes}
     if objects.classes or 0 in objects.meshes:  # otherwise a category's id is its `obj_id`
         classes = {name: id for id, name in enumerate(classes, 1)}
-    models = {objects.model(id): mesh for id, mesh in objects.meshes.items()}
+    models = {
+        objects.model(id): ModelFile(mesh, objects.symmetries.get(id)) for id, mesh in objects.meshes.items()
+    }
     return Contents(_samples(source, scenes, objects), classes, models=models)
 
 
@@ -81,7 +85,8 @@ def _objects(folder: Path | None) -> _BopModels:
     files = entries(folder) if folder else {}
     meshes = {int(found[1]): path for name, path in files.items() if (found := MODEL_FILE.fullmatch(name))}
     info = files.get("models_info.json")
-    return _BopModels(dict(sorted(meshes.items())), stated_classes(info) if info else {})
+    classes, symmetries = (stated_classes(info), _stated_symmetries(info)) if info else ({}, {})
+    return _BopModels(dict(sorted(meshes.items())), classes, symmetries)
 
 
 def stated_classes(models_info: Path) -> dict[int, str]:
@@ -91,6 +96,19 @@ def stated_classes(models_info: Path) -> dict[int, str]:
         return {int(id): str(info["class"]) for id, info in document.items() if "class" in info}
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{models_info}: must map each object's number to its measures") from error
+
+
+def _stated_symmetries(models_info: Path) -> dict[int, Record]:
+    """Of each `obj_id`. A file that gives no object any symmetry is taken to leave the matter open."""
+    from rgbd_data.geometry.symmetries import Symmetries
+
+    stated = {}
+    for id, info in read_document(models_info).items():
+        try:
+            stated[int(id)] = Symmetries.from_bop(info).to_bop()
+        except ValueError as error:
+            raise InputError(f"{models_info}: object {id}: {error}") from error
+    return stated if any(stated.values()) else {}
 
 
 def _samples(source: Source, scenes: list[tuple[Path, str]], objects: _BopModels) -> Iterator[Sample]:

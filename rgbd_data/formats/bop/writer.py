@@ -9,7 +9,6 @@ import cv2
 import numpy as np
 import pycocotools.mask
 
-from rgbd_data.dataset.copying import model_path
 from rgbd_data.dataset.records import Record
 from rgbd_data.errors import InputError
 from rgbd_data.formats.bop.reader import MODEL_FILE
@@ -67,6 +66,7 @@ def write(target: Target) -> None:
 
 def _write_models(target: Target) -> dict[tuple[str, str], _BopObject]:
     """Each mesh of each class is an object. Meshes that are named as BOP's keep their numbers."""
+    from rgbd_data.dataset.models import read_models
     from rgbd_data.formats.bop.meshes import BopMesh
 
     used: set[tuple[str, str]] = set()
@@ -81,9 +81,9 @@ def _write_models(target: Target) -> dict[tuple[str, str], _BopObject]:
     ids = [int(found[1]) for _, model in keys if (found := MODEL_FILE.fullmatch(model))]
     if len(set(ids)) < len(keys):
         ids = list(range(1, len(keys) + 1))
-    parts, infos = {}, {}
+    models, parts, infos = read_models(target.origin, (model for _, model in keys)), {}, {}
     for id, (label, model) in zip(ids, keys, strict=True):
-        parts[label, model] = part = _BopObject(id, BopMesh(model_path(target.origin, model)))
+        parts[label, model] = part = _BopObject(id, BopMesh(models[model]))
         write_bytes(target.subfolder("models") / f"obj_{id:06d}.ply", part.mesh.ply())
         named = {} if label == f"obj_{id:06d}" else {"class": label, "model": model}
         infos[str(id)] = part.mesh.info() | named

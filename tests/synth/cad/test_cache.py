@@ -17,7 +17,7 @@ def cache(tmp_path_factory, monkeypatch):
 
 
 def contents(part):
-    return asdict(part) | {"mesh_file": part.mesh_file.read_bytes()}
+    return asdict(part) | {"mesh_file": part.mesh_file.read_bytes(), "symmetries": part.symmetries.to_bop()}
 
 
 def test_warm_and_rebuilt_parts_equal_cold_ones(textured_square, tmp_path, monkeypatch):
