@@ -22,6 +22,7 @@ from rgbd_data.synth.labels import read_labels
 from rgbd_data.synth.placement.floating import FloatingPlacer
 from rgbd_data.synth.placement.heap import HeapPlacer
 from rgbd_data.synth.placement.placer import Composition, Placer
+from rgbd_data.synth.placement.stgan import StganPlacer
 from rgbd_data.synth.placement.surface import SurfacePlacer
 from rgbd_data.synth.projector import project_scene
 from rgbd_data.synth.render.choice import make_renderer
@@ -54,7 +55,7 @@ def split_of(index: int) -> tuple[str, int]:
 
 def block_size(job: Job) -> int:
     """Samples are made in fixed blocks, so that the networks always see the same batches."""
-    if job.depth_model and job.device == "cpu":
+    if job.depth_model and job.model_device == "cpu":
         return 2
     return min(max(_BLOCK_PIXELS // (job.camera.width * job.camera.height), 1), 16)
 
@@ -75,8 +76,6 @@ def background_sources(job: Job, library: Library) -> dict[str, Backgrounds]:
 
 def _placer(job: Job) -> Placer:
     if job.compositor:
-        from rgbd_data.synth.placement.stgan import StganPlacer  # it loads PyTorch
-
         return StganPlacer(job.settings, job.compositor)
     placers: dict[str, Callable[[Settings], Placer]] = {
         "surface": SurfacePlacer,

@@ -9,7 +9,6 @@ from collections import Counter
 from pathlib import Path
 
 import cv2
-import torch
 
 from rgbd_data import images
 from rgbd_data.synth import pipeline
@@ -53,7 +52,6 @@ def clock(stage: str, owner: object, name: str) -> None:
 
 
 def main(cad: str, *options: str) -> None:
-    torch.set_num_threads(1)
     cv2.setNumThreads(1)
     settings = Settings.of(**{"objects": 5} | dict(option.split("=") for option in options))
     generator = pipeline.SampleGenerator(prepare_job(load_parts(Path(cad)), settings, "cpu"))

@@ -19,7 +19,7 @@ from rgbd_data.synth.stgan.training import (
     pretrain,
     train_adversarially,
 )
-from rgbd_data.synth.stgan.weights import MAX_STAGES
+from rgbd_data.synth.stgan.weights import MAX_STAGES, write_weights
 
 _HOLD_OUT_EVERY = 4
 
@@ -62,19 +62,20 @@ def train_compositor(
 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        compositor, critic = Compositor(WarpGenerator(stages)), Critic()
+        generator, critic = WarpGenerator(stages), Critic()
         scores = {"projector": test(None)}
         for stage in range(stages):
-            pretrain(compositor.generator, stage, examples, steps)
-        scores["pretrained"] = test(compositor)
+            pretrain(generator, stage, examples, steps)
+        scores["pretrained"] = test(generator.compositor())
         for stage in range(stages):
-            train_adversarially(compositor.generator, stage, critic, examples, adversarial_steps)
-        scores["adversarial"] = test(compositor)
+            train_adversarially(generator, stage, critic, examples, adversarial_steps)
+        scores["adversarial"] = test(generator.compositor())
 
     # Folders go by their names alone, since weights are passed on.
     options = {"cad": Path(cad).name, "backgrounds": backgrounds and Path(backgrounds).name, "units": units}
     numbers = {"stages": stages, "steps": steps, "adversarial-steps": adversarial_steps, "seed": seed}
     words = [f"--{name}={value}" for name, value in (options | numbers).items() if value is not None]
     command = shlex.join(["rgbd-data", "train-compositor", *words, f"--out={out.name}"])
-    compositor.save(out, {"command": command, "scores": {name: s._asdict() for name, s in scores.items()}})
+    description = {"command": command, "scores": {name: s._asdict() for name, s in scores.items()}}
+    write_weights(out, generator.compositor().stages, description)
     return scores

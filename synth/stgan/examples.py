@@ -17,7 +17,7 @@ from rgbd_data.synth.framing import Framing
 from rgbd_data.synth.projector import ProjectedScene, project_scene
 from rgbd_data.synth.settings import Settings
 from rgbd_data.synth.stgan.crops import SIDE, take_crops
-from rgbd_data.synth.stgan.networks import foreground
+from rgbd_data.synth.stgan.generator import foreground
 from rgbd_data.synth.stgan.warp import homography, motion, translation, warp
 
 _WIDE = 56  # side of a stored background, which leaves room to shift the window

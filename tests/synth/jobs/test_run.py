@@ -207,6 +207,19 @@ def test_help_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 
+def test_a_default_run_imports_pytorch_in_no_process(blocks, tmp_path):
+    words = "synth", "--cad", blocks, "--n", "2", "--size", "64", "--out", tmp_path / "set"
+    done = subprocess.run(
+        [sys.executable, "-c", "from rgbd_data.cli.main import main; main()", *words],
+        env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"},
+        capture_output=True,
+        text=True,
+    )
+    imported = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
+    assert done.returncode == 0 and imported.count("rgbd_data.synth.pipeline") == 2  # the worker's too
+    assert "torch" not in imported
+
+
 def test_cuda_means_every_visible_gpu(generator, blocks, monkeypatch):
     monkeypatch.setattr("rgbd_data.synth.job.visible_gpus", lambda: ["cuda:0", "cuda:1"])
     job = generator(blocks, placement="surface").job

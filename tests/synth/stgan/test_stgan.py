@@ -12,12 +12,14 @@ from rgbd_data.synth.job import prepare_job
 from rgbd_data.synth.pipeline import background_sources
 from rgbd_data.synth.settings import Settings
 from rgbd_data.synth.stgan.compositor import Compositor
+from rgbd_data.synth.stgan.crops import take_crops
 from rgbd_data.synth.stgan.examples import ExamplePool, SceneStream
+from rgbd_data.synth.stgan.generator import predict_warp
 from rgbd_data.synth.stgan.networks import Critic, WarpGenerator
 from rgbd_data.synth.stgan.scoring import score
 from rgbd_data.synth.stgan.training import critic_loss, pretrain, train_adversarially
 from rgbd_data.synth.stgan.warp import homography, motion, translation, warp
-from rgbd_data.synth.stgan.weights import SHIPPED_WEIGHTS, read_description
+from rgbd_data.synth.stgan.weights import SHIPPED_WEIGHTS, read_description, read_weights, write_weights
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +29,22 @@ def scenes(blocks):
     return lambda: SceneStream(
         job.camera, pieces, background_sources(job, library)["val"], "never trained on"
     )
+
+
+def shipped_generator():
+    generator = WarpGenerator(2)
+    generator.load_state_dict(safetensors.torch.load_file(SHIPPED_WEIGHTS))
+    return generator
+
+
+def test_the_generator_gives_the_same_warps_on_arrays_as_on_tensors(scenes):
+    stream, stages = scenes(), Compositor.load(SHIPPED_WEIGHTS).stages
+    for scene in (stream.draw() for _ in range(5)):
+        crops = take_crops(scene.projections, scene.background)
+        on_arrays, _ = predict_warp(stages, *crops)
+        on_tensors, _ = shipped_generator()(*map(torch.from_numpy, crops))
+        assert on_arrays.dtype == np.float32 and np.abs(on_arrays).max() > 0.01
+        assert on_arrays == pytest.approx(on_tensors.detach().numpy(), abs=1e-4)
 
 
 def test_warps_are_the_exponentials_of_sl3():
@@ -59,13 +77,14 @@ def test_the_critic_loss_is_wasserstein_with_a_gradient_penalty():
 @pytest.mark.slow
 def test_pretraining_learns_to_right_a_part(scenes):
     torch.manual_seed(0)
-    compositor = Compositor(WarpGenerator(1))
-    pretrain(compositor.generator, 0, ExamplePool(scenes(), 0), 400)
+    generator = WarpGenerator(1)
+    pretrain(generator, 0, ExamplePool(scenes(), 0), 400)
+    compositor = generator.compositor()
     assert score(compositor, scenes(), 60).tilt_degrees < 0.8 * score(None, scenes(), 60).tilt_degrees
 
 
 def test_adversarial_training_changes_only_its_own_stage(scenes):
-    generator = Compositor.load(SHIPPED_WEIGHTS).generator
+    generator = shipped_generator()
     before = {name: weight.clone() for name, weight in generator.state_dict().items()}
     train_adversarially(generator, 1, Critic(), ExamplePool(scenes(), 0), 3)
     changed = {name for name, weight in generator.state_dict().items() if not weight.equal(before[name])}
@@ -92,6 +111,10 @@ def test_trained_weights_steer_the_generator_and_are_never_overwritten(cli, gene
 def test_other_files_are_refused_as_weights(tmp_path):
     (tmp_path / "cut").write_bytes(SHIPPED_WEIGHTS.read_bytes()[:5000])
     safetensors.torch.save_file({"weight": torch.zeros(1)}, tmp_path / "other")
-    for name, cause in [("cut", "not a whole"), ("other", "does not describe"), ("gone", "no such file")]:
+    stage = read_weights(SHIPPED_WEIGHTS)[0]
+    write_weights(tmp_path / "narrow", [stage | {"update.bias": np.zeros(7, np.float32)}], {})
+    write_weights(tmp_path / "nan", [stage | {"update.bias": np.full(8, np.nan, np.float32)}], {})
+    causes = {"cut": "not a whole", "other": "does not describe", "gone": "no such file"}
+    for name, cause in (causes | {"narrow": "another network", "nan": "not numbers"}).items():
         with pytest.raises(InputError, match=f"{name}: .*{cause}"):
             Compositor.load(tmp_path / name)
