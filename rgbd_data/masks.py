@@ -13,6 +13,13 @@ def encode_mask(pixels: np.ndarray) -> Rle:
     return as_text(pycocotools.mask.encode(cv2.transpose(inside).T))  # faster than NumPy's change of order
 
 
+def decode_mask(mask: Rle, size: tuple[int, int] | None = None) -> np.ndarray:
+    """(H, W) bool. Raises ValueError if the mask is not of `size`, as (W, H)."""
+    if size and tuple(mask["size"]) != size[::-1]:
+        raise ValueError("a mask has another size than its picture")
+    return cv2.transpose(pycocotools.mask.decode(mask).T).view(bool)
+
+
 def as_text(mask: Rle) -> Rle:
     """One of pycocotools' masks, fit for JSON."""
     counts = mask["counts"]

@@ -33,4 +33,5 @@ class SampleStream(torch.utils.data.IterableDataset[Item]):
         for block in itertools.count(first, step):
             for made in generator.make(range(block * size, (block + 1) * size)):
                 if split_of(made.index)[0] == "train":
-                    yield as_item(made.rgb, made.depth, made.depth_kind, made.instances, self.classes)
+                    pictures = made.rgb, made.depth, made.depth_kind
+                    yield as_item(*pictures, self._job.camera, made.instances, self.classes)

@@ -17,6 +17,11 @@ def test_the_stream_gives_the_samples_of_the_written_set(models, default_set):
         item = stored[index]
         assert live["labels"].equal(item["labels"])
         assert torch.allclose(live["boxes"], item["boxes"], atol=1)
+        assert (live["masks"] != item["masks"]).float().mean() < 1e-3 and live["masks"].flatten(1).any(
+            1
+        ).all()
+        assert all(torch.allclose(live[key], item[key], atol=0.01) for key in ("K", "R", "t", "to_mm"))
+        assert live["models"] == item["models"] and live["has_pose"].all() and live["has_mask"].all()
         assert (live["depth"] - item["depth"]).abs().mean() < 0.1
         assert (live["rgb"].float() - item["rgb"]).abs().mean() < 8  # one went through JPEG
 
