@@ -57,8 +57,8 @@ def export_dataset(
         if format != "bop":  # which stores the visible fraction itself
             _mark_mostly_hidden(samples)
         format_module(format).write(target, *filter(None, [depth_range_mm]))
-        _write_credits(samples, draft)
-    return Exported(out, dict(Counter(sample.split for sample in samples)), target.notes)
+        _write_credits(target.samples, draft)
+    return Exported(out, dict(Counter(sample.split for sample in target.samples)), target.notes)
 
 
 def _mark_mostly_hidden(samples: list[Sample]) -> None:

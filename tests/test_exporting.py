@@ -1,6 +1,7 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 import yaml
 from lxml import etree
@@ -9,6 +10,7 @@ from rgbd_data.errors import InputError
 from rgbd_data.exporting import export_dataset
 from rgbd_data.formats import EXPORTS
 from rgbd_data.importing import import_dataset
+from rgbd_data.masks import encode_mask
 from rgbd_data.sample import Instance
 
 
@@ -16,6 +18,19 @@ from rgbd_data.sample import Instance
 def dataset(tmp_path, save_set):
     pictures = [{"boxes": [("nut", 16, 12, 48, 24), ("pipe", 0, 0, 1, 1)]}, {"split": "val", "id": 7}]
     return save_set(tmp_path / "set", pictures).root
+
+
+@pytest.fixture
+def masked(dataset):
+    """The same set, with each box filled as a mask."""
+    path = dataset / "annotations/train.json"
+    coco = json.loads(path.read_bytes())
+    for record in coco["annotations"]:
+        (x, y, width, height), pixels = record["bbox"], np.zeros((48, 64), bool)
+        pixels[y : y + height, x : x + width] = True
+        record["segmentation"] = encode_mask(pixels)
+    path.write_text(json.dumps(coco))
+    return dataset
 
 
 def test_yolo_has_fractions_an_empty_file_for_background_and_no_absolute_path(dataset, cli):
@@ -87,6 +102,7 @@ def test_ids_that_two_splits_share_overwrite_no_file(tmp_path, save_set):
     assert len(list((tmp_path / "out/JPEGImages").iterdir())) == 2
 
 
+@pytest.mark.usefixtures("masked")
 @pytest.mark.parametrize("format", EXPORTS)
 def test_a_folder_that_holds_anything_is_refused_untouched(dataset, tmp_path, cli, folder_bytes, format):
     (tmp_path / "out").mkdir()
@@ -99,6 +115,7 @@ def test_a_folder_that_holds_anything_is_refused_untouched(dataset, tmp_path, cl
     assert folder_bytes(tmp_path) == before
 
 
+@pytest.mark.usefixtures("masked")
 @pytest.mark.parametrize("format", EXPORTS)
 def test_a_failed_export_names_the_file_and_leaves_nothing(dataset, tmp_path, cli, format):
     (dataset / "rgb/000/000002.jpg").unlink()

@@ -15,15 +15,21 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from benchmarks.commands import SAMPLE_PARTS, rgbd_data
 from rgbd_data.dataset import Dataset
 from rgbd_data.exporting import export_dataset
 from rgbd_data.formats.yolo_rgbd import four_channels
+from rgbd_data.masks import decode_mask
+from rgbd_data.regrouping import split_dataset
 from rgbd_data.sample import Sample
+from rgbd_data.visibility import GENERATED_MIN_VISIBLE
 
 PLATE_MM = (120, 80, 6)
 
@@ -38,17 +44,21 @@ def exported(format: str, dataset: Dataset) -> Path:
     return out if out.exists() else export_dataset(format, dataset.root, out).folder
 
 
+def labels_of(sample: Sample) -> list[str]:
+    return [one.label for one in sample.instances]
+
+
 def assert_same(sample: Sample, labels: list[str], boxes_xyxy: object, within: float) -> None:
-    assert labels == [one.label for one in sample.instances], (sample.rgb_path, labels)
+    assert labels == labels_of(sample), (sample.rgb_path, labels)
     wanted = np.reshape([one.box_xyxy for one in sample.instances], (-1, 4))
     np.testing.assert_allclose(np.reshape(np.array(boxes_xyxy), (-1, 4)), wanted, atol=within, rtol=0)
 
 
-def check_ultralytics(dataset: Dataset) -> str:
+def trained(model_yaml: str, data: Path, home: Path) -> Any:
+    """An Ultralytics model after one epoch on the export that `data` describes."""
     import matplotlib
 
-    home = dataset.root.with_name("ultralytics")
-    home.mkdir()
+    home.mkdir(exist_ok=True)
     os.environ.update(YOLO_CONFIG_DIR=str(home), YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
     import ultralytics
     from ultralytics.utils import USER_CONFIG_DIR
@@ -56,27 +66,102 @@ def check_ultralytics(dataset: Dataset) -> str:
     ultralytics.settings.update(sync=False)
     font = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
     shutil.copyfile(font, USER_CONFIG_DIR / "Arial.ttf")  # or it would fetch one
-    data = exported("yolo-rgbd", dataset) / "data.yaml"
-    model = ultralytics.YOLO("yolo11n.yaml")
+    model = ultralytics.YOLO(model_yaml)
     settings = {"imgsz": 224, "batch": 8, "workers": 0, "device": "cpu", "amp": False, "plots": False}
     model.train(data=data, epochs=1, pretrained=False, project=home, verbose=False, **settings)
-    assert next(model.model.parameters()).shape[1] == 4
-    loaded, samples = model.trainer.train_loader.dataset, {s.id: s for s in dataset.samples("train")}
-    assert len(loaded.labels) == len(samples)
-    for label in loaded.labels:
-        sample = samples[int(Path(label["im_file"]).stem)]
-        boxes = ultralytics.utils.ops.xywhn2xyxy(label["bboxes"], sample.width, sample.height)
-        assert_same(sample, [model.names[int(number)] for number in label["cls"][:, 0]], boxes, 0.01)
-        frame = four_channels(sample.rgb(), sample.depth(), data)
-        assert np.array_equal(ultralytics.utils.patches.imread(label["im_file"], loaded.cv2_flag), frame)
-    assert model.predict(frame, imgsz=224, verbose=False)[0].orig_shape == frame.shape[:2]
     header, row = (model.trainer.save_dir / "results.csv").read_text().split()
-    loss = float(dict(zip(header.split(","), row.split(","), strict=True))["train/box_loss"])
-    assert 0 < loss < np.inf
-    return (
-        f"{ultralytics.__version__} trained one epoch on {len(samples)} four-channel pictures (box loss "
-        f"{loss:.2f}); it read the bytes that four_channels gives, and predicts on those"
+    assert 0 < float(dict(zip(header.split(","), row.split(","), strict=True))["train/box_loss"]) < np.inf
+    return model
+
+
+def trained_on(format: str, model_yaml: str, dataset: Dataset) -> tuple[Any, list[tuple[Sample, Any]]]:
+    """The model, and each training sample with the labels that Ultralytics read for it."""
+    model = trained(
+        model_yaml, exported(format, dataset) / "data.yaml", dataset.root.with_name("ultralytics")
     )
+    labels, samples = model.trainer.train_loader.dataset.labels, {s.id: s for s in dataset.samples("train")}
+    assert len(labels) == len(samples)
+    pairs = [(samples[int(Path(label["im_file"]).stem)], label) for label in labels]
+    for sample, label in pairs:
+        sample.instances = [one for one in sample.instances if one.visible_fraction >= GENERATED_MIN_VISIBLE]
+        assert [model.names[int(number)] for number in label["cls"][:, 0]] == labels_of(sample)
+    return model, pairs
+
+
+def assert_yolo_boxes(sample: Sample, label: dict, within: float) -> None:
+    from ultralytics.utils.ops import xywhn2xyxy
+
+    assert_same(sample, labels_of(sample), xywhn2xyxy(label["bboxes"], sample.width, sample.height), within)
+
+
+def check_yolo_rgbd(dataset: Dataset) -> str:
+    model, pairs = trained_on("yolo-rgbd", "yolo11n.yaml", dataset)
+    from ultralytics.utils.patches import imread
+
+    assert next(model.model.parameters()).shape[1] == 4
+    for sample, label in pairs:
+        assert_yolo_boxes(sample, label, 0.01)
+        frame = four_channels(sample.rgb(), sample.depth(), exported("yolo-rgbd", dataset) / "data.yaml")
+        assert np.array_equal(imread(label["im_file"], model.trainer.train_loader.dataset.cv2_flag), frame)
+    assert model.predict(frame, imgsz=224, verbose=False)[0].orig_shape == frame.shape[:2]
+    return (
+        f"Ultralytics {version('ultralytics')} trained one epoch on {len(pairs)} four-channel pictures; it "
+        "read the bytes that four_channels gives, and predicts on those"
+    )
+
+
+def check_yolo_seg(dataset: Dataset) -> str:
+    _, pairs = trained_on("yolo-seg", "yolo11n-seg.yaml", dataset)
+    from ultralytics.data.utils import polygon2mask
+    from ultralytics.utils.ops import resample_segments
+
+    ious: dict[str, list[float]] = {"plain": [], "with holes": [], "in pieces": []}
+    for sample, label in pairs:
+        assert_yolo_boxes(sample, label, 0.05)
+        for instance, polygon in zip(sample.instances, label["segments"], strict=True):
+            mask = decode_mask(instance.mask)
+            (polygon,) = resample_segments([polygon], max(1000, len(polygon) + 1))  # as its loader does
+            filled = polygon2mask(mask.shape, [(polygon * mask.shape[::-1]).ravel()]) > 0
+            assert filled[mask].all()
+            pieces, holed = ndimage.label(mask, np.ones((3, 3)))[1], ndimage.binary_fill_holes(mask) != mask
+            kind = "in pieces" if pieces > 1 else "with holes" if holed.any() else "plain"
+            ious[kind].append(mask.sum() / filled.sum())
+    assert all(np.mean(values) > 0.97 for values in ious.values() if values), ious
+    found = (f"{len(v)} {kind}, mean {np.mean(v):.3f}, least {min(v):.3f}" for kind, v in ious.items() if v)
+    return f"Ultralytics trained one epoch; the IoU of its masks with the set's: {'; '.join(found)}"
+
+
+def check_yolo_obb(dataset: Dataset) -> str:
+    _, pairs = trained_on("yolo-obb", "yolo11n-obb.yaml", dataset)
+    from ultralytics.utils.ops import xyxyxyxy2xywhr
+
+    count = overhanging = 0
+    for sample, label in pairs:
+        for instance, corners in zip(sample.instances, label["segments"], strict=True):
+            x, y, width, height, angle = xyxyxyxy2xywhr(corners[None] * (sample.width, sample.height))[0]
+            rows, columns = np.nonzero(decode_mask(instance.mask))
+            turned = (columns + 0.5 - x + 1j * (rows + 0.5 - y)) * np.exp(-1j * angle)
+            for along, side in ((turned.real, width), (turned.imag, height)):
+                np.testing.assert_allclose([-along.min(), along.max()], side / 2 - 0.6, atol=0.15)
+            count, overhanging = count + 1, overhanging + (corners.min() < 0 or corners.max() > 1)
+    return (
+        f"Ultralytics trained one epoch; each of its {count} boxes holds its mask and touches it on four "
+        f"sides, the {overhanging} that overhang the picture too"
+    )
+
+
+def check_yolo_lists(dataset: Dataset) -> str:
+    """A set with no `val` split is exported with `train.txt` and `val.txt`."""
+    whole = split_dataset(dataset.root, dataset.root.with_name("unsplit"), {"train": 1}).dataset
+    folder = exported("yolo", whole)
+    trainer = trained("yolo11n.yaml", folder / "data.yaml", dataset.root.with_name("ultralytics")).trainer
+    counts = []
+    for name, loader in (("train.txt", trainer.train_loader), ("val.txt", trainer.test_loader)):
+        listed = {folder / line for line in (folder / name).read_text().split()}
+        assert {Path(label["im_file"]) for label in loader.dataset.labels} == listed
+        assert any(len(label["cls"]) for label in loader.dataset.labels)
+        counts.append(f"the {len(listed)} pictures of {name}")
+    return f"Ultralytics trained one epoch on {counts[0]}, and validated on {counts[1]}"
 
 
 def check_open3d(dataset: Dataset) -> str:
@@ -183,11 +268,11 @@ assert len(window.findChild(labelme.widgets.Canvas).shapes) == len(shapes)
     paths = [folder / f"train/{sample.id:06d}.json" for sample in samples]
     environment = os.environ | {"QT_QPA_PLATFORM": "offscreen", "XDG_CONFIG_HOME": str(folder.parent)}
     lines = subprocess.check_output([sys.executable, "-c", script, *paths], env=environment).splitlines()
-    version, *files = map(json.loads, lines)
+    release, *files = map(json.loads, lines)
     for sample, (picture_bytes, shapes) in zip(samples, files, strict=True):
         assert picture_bytes
         assert_same(sample, [label for label, _ in shapes], [box for _, box in shapes], 0)
-    return f"{version} opens {len(samples)} files with their pictures and boxes, and shows one in its window"
+    return f"{release} opens {len(samples)} files with their pictures and boxes, and shows one in its window"
 
 
 CHECKS: dict[str, Callable[[Dataset], str]] = {
@@ -195,7 +280,10 @@ CHECKS: dict[str, Callable[[Dataset], str]] = {
     "supervision": check_supervision,
     "labelme": check_labelme,
     "open3d": check_open3d,
-    "ultralytics": check_ultralytics,
+    "yolo-lists": check_yolo_lists,
+    "yolo-obb": check_yolo_obb,
+    "yolo-rgbd": check_yolo_rgbd,
+    "yolo-seg": check_yolo_seg,
 }
 
 

@@ -1,6 +1,6 @@
-"""Other tools' formats: one module each, found through `FORMATS`.
+"""Other tools' formats: one module each, found through `FORMATS` and `EXPORTS`.
 
-Each module has `read(source: Source) -> Contents`; both types are in `rgbd_data.formats.source`.
+Each in `FORMATS` has `read(source: Source) -> Contents`; both types are in `rgbd_data.formats.source`.
 
 - `source.path` is the file or folder that the user named. Read each item inside
   `with source.skipping(path):`, which lists a broken one with its cause and goes on. An `InputError` raised
@@ -14,14 +14,13 @@ Each module has `read(source: Source) -> Contents`; both types are in `rgbd_data
   is not a file of its own, subclass `EmbeddedSample` and override `rgb_file()`. Samples are pickled and read
   from several threads, so they hold no open files, and pixels only as the bytes of a picture file.
 
-Those in `EXPORTS` also have `write(target: Target) -> None`, from `rgbd_data.formats.target`. It fills
-`target.folder`, and counts with `target.note` what it has to leave out.
+Each in `EXPORTS` has `write(target: Target) -> None`, from `rgbd_data.formats.target`. It fills
+`target.folder`, and counts with `target.note` what it has to leave out. Pictures that it leaves out, it
+takes from `target.samples`.
 """
 
 import importlib
 from types import ModuleType
-
-from rgbd_data.errors import InputError
 
 FORMATS = {
     "bop": "BOP scenes",
@@ -39,11 +38,16 @@ EXPORTS = {
     "labelme": "labelme JSON beside each photo",
     "voc": "Pascal VOC XML, in the layout of its development kit",
     "yolo": "YOLO text files and an Ultralytics data.yaml",
+    "yolo-obb": "YOLO oriented boxes, each the least rectangle around a mask",
     "yolo-rgbd": "YOLO text files and TIFFs with depth as a fourth channel",
+    "yolo-seg": "YOLO outlines for instance segmentation",
 }
+_MODULES = {
+    "yolo-obb": "yolo.obb",
+    "yolo-rgbd": "yolo_rgbd",
+    "yolo-seg": "yolo.seg",
+}  # else the format's name
 
 
 def format_module(name: str) -> ModuleType:
-    if name not in FORMATS:
-        raise InputError(f"{name}: not a known format; choose from {', '.join(FORMATS)}")
-    return importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+    return importlib.import_module(f"{__name__}.{_MODULES.get(name, name)}")

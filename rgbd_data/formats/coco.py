@@ -18,7 +18,7 @@ from rgbd_data.dataset.splits import split_named
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import PhotoFinder, extent
 from rgbd_data.formats.source import Contents, Source
-from rgbd_data.masks import as_text, encode_mask
+from rgbd_data.masks import as_text, decode_mask, encode_mask
 from rgbd_data.orientation import PhotoHeader
 from rgbd_data.runtime.files import enclosing_dataset, find_files
 from rgbd_data.runtime.json_stream import list_items
@@ -174,7 +174,7 @@ def _instance(record: Record, file: _CocoFile, header: PhotoHeader, stored: bool
     if stored:
         box = header.upright_box(box)
         if mask:
-            mask = encode_mask(header.upright_pixels(pycocotools.mask.decode(mask)))
+            mask = encode_mask(header.upright_pixels(decode_mask(mask)))
     mask = mask and as_text(mask)
     crowd = any(int(record.get(key) or 0) for key in ("iscrowd", "ignore"))
     material = record["material"] if record.get("material") in MATERIALS else None

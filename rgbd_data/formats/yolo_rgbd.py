@@ -16,10 +16,10 @@ from PIL import ImageSequence
 
 from rgbd_data.captures.depth_files import NEAREST_SCENE_MM
 from rgbd_data.errors import InputError
-from rgbd_data.formats import yolo
 from rgbd_data.formats.photos import EmbeddedSample
 from rgbd_data.formats.source import Contents, Source
 from rgbd_data.formats.target import Target, stem, write_bytes
+from rgbd_data.formats.yolo import reader, writer
 from rgbd_data.images import open_picture, quantise_relative
 from rgbd_data.runtime.files import read_document
 from rgbd_data.runtime.limits import check_pixels
@@ -151,10 +151,10 @@ def _pages(path: Path, start: int, end: int) -> list[np.ndarray]:
 
 
 def read(source: Source) -> Contents:
-    path = yolo.settings_file(source)
+    path = reader.settings_file(source)
     if path is None or path.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"{source.path}: has no data.yaml, which says what the fourth channel means")
-    mapping, contents = DepthMapping.read(path), yolo.read_with(source, path)
+    mapping, contents = DepthMapping.read(path), reader.read_with(source, path)
 
     def samples() -> Iterator[Sample]:
         for sample in contents.samples:
@@ -179,7 +179,7 @@ def write(target: Target, depth_range_mm: tuple[float, float] | None = None) -> 
         write_bytes(folder / f"{stem(sample)}.tiff", tiff.tobytes())
 
     recorded = {key: value for key, value in asdict(mapping).items() if value is not None}
-    yolo.write_with(target, write_photo, {"channels": 4, "depth_mapping": recorded})
+    writer.write(target, write_photo=write_photo, channels=4, depth_mapping=recorded)
     target.note(sum(not one.depth_path for one in target.samples), "Pictures with no depth, which is 0 there")
 
 

@@ -83,6 +83,8 @@ def import_dataset(
     `depth_scale` to `topics` are those of `read_frames`. `classes` keeps only those, in that order. `ray` is
     the address of a cluster to run the model on. A stopped call resumes.
     """
+    if format not in FORMATS:
+        raise InputError(f"{format}: not a known format; choose from {', '.join(FORMATS)}")
     if depth and depth_dir:
         raise InputError("give --depth or --depth-dir, not both")
     frames = FrameOptions(camera, depth_scale, depth_kind, aligned, every, tuple(topics))

@@ -1,18 +1,17 @@
-"""YOLO: a text file a photo, with a line `class cx cy w h` a box, in fractions of the upright picture."""
+"""Reading YOLO labels, with their class names and splits."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
 
 import yaml
 
-from rgbd_data.dataset.splits import role_of, split_named
+from rgbd_data.dataset.splits import split_named
 from rgbd_data.errors import InputError
 from rgbd_data.formats.photos import PhotoFinder, extent
 from rgbd_data.formats.source import Contents, Source, text_lines
-from rgbd_data.formats.target import Target, copy_photo, stem, write_text
 from rgbd_data.images import PHOTO_SUFFIXES
 from rgbd_data.orientation import PhotoHeader
 from rgbd_data.runtime.files import read_document
@@ -195,65 +194,3 @@ def _instance(line: str, number: int, size: tuple[int, int], settings: dict[str,
     return Instance(
         names.get(index, f"{index:.0f}"), (x0 * size[0], y0 * size[1], x1 * size[0], y1 * size[1])
     )
-
-
-def write(target: Target) -> None:
-    write_with(target, copy_photo, {})
-
-
-def write_with(
-    target: Target, write_photo: Callable[[Sample, Path], object], settings: dict[str, Any]
-) -> None:
-    """`write_photo` puts a sample's picture into a folder, and `settings` join those of `data.yaml`."""
-    photos = {split: target.subfolder("images", split) for split in target.splits}
-    labels = {split: target.subfolder("labels", split) for split in target.splits}
-    numbers = {name: number for number, name in enumerate(target.classes)}
-
-    def write_sample(sample: Sample) -> None:
-        write_photo(sample, photos[sample.split])
-        lines = (_line(numbers[one.label], one, sample) for one in sample.instances if not one.crowd)
-        write_text(labels[sample.split] / f"{stem(sample)}.txt", "".join(lines))
-
-    target.each(write_sample)
-    crowds = sum(instance.crowd for sample in target.samples for instance in sample.instances)
-    target.note(crowds, "Crowds and mostly hidden objects left out")
-    target.note_partly_labelled()
-    fields = _roles(target) | {"splits": target.splits, "names": dict(enumerate(target.classes))} | settings
-    write_text(target.folder / "data.yaml", yaml.safe_dump(fields, allow_unicode=True, sort_keys=False))
-
-
-def _roles(target: Target) -> dict[str, Any]:
-    """The folders to train, validate and test on. With no `path`, Ultralytics looks beside `data.yaml`."""
-    roles: dict[str, list[str]] = {"train": [], "val": [], "test": []}
-    for split in dict.fromkeys(sample.split for sample in target.samples):
-        roles[role_of(split) or "train"].append(f"images/{split}")
-    if roles["train"] and not roles["val"] and (lists := _held_out(target, roles["train"])):
-        roles |= lists
-    if lacking := [role for role in ("train", "val") if not roles[role]]:
-        target.notes.append(
-            f"Ultralytics trains only with a {' and a '.join(lacking)} split; `rgbd-data split` makes one"
-        )
-    return {role: folders[0] if len(folders) == 1 else folders or None for role, folders in roles.items()}
-
-
-def _held_out(target: Target, folders: list[str]) -> dict[str, list[str]] | None:
-    """Ultralytics needs a `val`, and `test` must not choose the checkpoint."""
-    lines = [
-        f"./{folder}/{photo.name}\n"
-        for folder in folders
-        for photo in sorted((target.folder / folder).iterdir())
-    ]
-    if len(lines) < 2:
-        return None
-    write_text(target.folder / "val.txt", "".join(lines[::10]))
-    del lines[::10]
-    write_text(target.folder / "train.txt", "".join(lines))
-    target.notes.append("The set has no val split, so val.txt holds out every tenth training picture")
-    return {"train": ["train.txt"], "val": ["val.txt"]}
-
-
-def _line(number: int, instance: Instance, sample: Sample) -> str:
-    x0, y0, x1, y1 = instance.box_xyxy
-    x0, x1 = max(x0 / sample.width, 0), min(x1 / sample.width, 1)
-    y0, y1 = max(y0 / sample.height, 0), min(y1 / sample.height, 1)
-    return f"{number} {(x0 + x1) / 2:.6f} {(y0 + y1) / 2:.6f} {x1 - x0:.6f} {y1 - y0:.6f}\n"
