@@ -1,5 +1,6 @@
 """Running a trained detector on arrays."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,16 @@ from torch import Tensor
 from rgbd_data.camera import Camera
 from rgbd_data.captures.depth_files import NEAREST_SCENE_MM
 from rgbd_data.detector.data.pairs import check_pair, depth_as_z
-from rgbd_data.detector.inference.detections import Detections
+from rgbd_data.detector.inference.detections import Detections, Report
 from rgbd_data.detector.inference.folding import fold_batch_norm
 from rgbd_data.detector.inference.predictor import Predictor
+from rgbd_data.detector.inference.proposals import Proposal
 from rgbd_data.detector.model.batch import STRIDE
 from rgbd_data.detector.model.checkpoint import Checkpoint
-from rgbd_data.detector.pose.locate import locate
+from rgbd_data.detector.pose.locate import NOWHERE, locate
+from rgbd_data.detector.pose.meshes import PartMesh, meshes_file, read_meshes
+from rgbd_data.detector.pose.scene import LEAST_SCORE, PoseFitter
+from rgbd_data.detector.settings import Detail
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.devices import keep_freed_memory, torch_device
 from rgbd_data.sample import DepthKind
@@ -23,22 +28,40 @@ _SAME_VIEW, _WIDEST_VIEW = 0.03, 4
 
 
 class Detector:
-    """`Detector.load("best.safetensors")(rgb, depth)`. Several threads may call one detector at once.
+    """`Detector.load("best.safetensors")(rgb, depth, camera)`. Several threads may call one detector at once.
 
-    `size_for` says how a frame is scaled. `size` takes the place of the size of training.
+    `size_for` says how a frame is scaled. `size` takes the place of the size of training. Poses are fitted to
+    the classes that `meshes` has.
     """
 
-    def __init__(self, checkpoint: Checkpoint, device: str = "auto", size: int | None = None) -> None:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        device: str = "auto",
+        size: int | None = None,
+        meshes: Sequence[PartMesh] = (),
+    ) -> None:
         self.config, self.classes = checkpoint.config, checkpoint.config.classes
         self.threshold = checkpoint.threshold
         self.device = torch.device(torch_device(device))
         self.size = size or self.config.size
         self.predictor = Predictor(fold_batch_norm(checkpoint.network)).to(self.device)
+        self.fitter = PoseFitter(meshes, self.classes) if meshes else None
         keep_freed_memory()
 
     @classmethod
-    def load(cls, weights: str | Path, device: str = "auto", size: int | None = None) -> "Detector":
-        return cls(Checkpoint.load(Path(weights)), device, size)
+    def load(
+        cls,
+        weights: str | Path,
+        device: str = "auto",
+        size: int | None = None,
+        meshes: Sequence[PartMesh] | None = None,
+    ) -> "Detector":
+        """`meshes` are by default those beside the checkpoint, if any. With `()`, no poses are fitted."""
+        checkpoint, beside = Checkpoint.load(Path(weights)), meshes_file(Path(weights))
+        if meshes is None:
+            meshes = read_meshes(beside) if beside.exists() else ()
+        return cls(checkpoint, device, size, meshes)
 
     def __call__(
         self,
@@ -54,31 +77,55 @@ class Detector:
         """Find objects in `rgb`, (H, W, 3) uint8 in RGB order.
 
         `depth` is (H, W), registered to `rgb`. If `metric`, it times `depth_scale` is z in millimetres, and 0
-        or NaN is no reading; with a `camera` too, each object gets a position. If `relative`, it is inverse
+        or NaN is no reading; with a `camera` too, each object gets a position, and a pose if its mesh fits. If `relative`, it is inverse
         depth of any scale. `true_scale` is that of `Sample`.
         """
         z = checked_depth(rgb, depth, depth_kind, depth_scale)
         camera = camera and camera.for_picture(rgb.shape[1], rgb.shape[0])
-        found = self.find(rgb, z, depth_kind, camera.fx if camera else None, threshold, true_scale)
-        if z is not None and camera and depth_kind == "metric":
-            found.position_mm = np.array([locate(z, box, camera) for box in found.box_xyxy]).reshape(-1, 3)
-        return found
+        threshold = self.threshold if threshold is None else threshold
+        return self.find(rgb, z, depth_kind, camera, threshold, true_scale, "positions")
 
     def find(
         self,
         rgb: np.ndarray,
         z: np.ndarray | None,
         kind: DepthKind | None,
-        focal_px: float | None,
-        threshold: float | None,
-        true_scale: bool = True,
+        camera: Camera | None,
+        threshold: float,
+        true_scale: bool,
+        detail: Detail,
     ) -> Detections:
-        """Boxes alone, from depth as `checked_depth` gives it."""
-        floor = torch.tensor(self.threshold if threshold is None else threshold)
+        """From depth as `checked_depth` gives it. A lesser `detail` saves time on many weak detections."""
+        metric = (z, camera) if z is not None and camera and kind == "metric" else None
+        floor = min(threshold, LEAST_SCORE) if self.fitter and metric else threshold
+        proposals = self.propose(rgb, z, kind, camera.fx if camera else None, floor, true_scale)
+        reports: list[Report] = []
+        if self.fitter and metric:
+            reports, proposals = self.fitter(rgb, *metric, proposals)
+        metric = metric if detail == "positions" else None
+        for one in (one for one in proposals if one.score >= threshold):
+            mask = None if detail == "boxes" else one.encoded_mask(rgb.shape[:2])
+            position = locate(one, *metric) if metric else NOWHERE
+            reports.append(Report(tuple(one.box_xyxy), one.score, one.class_index, mask, position, None))
+        kept = (one for one in reports if one.score >= threshold)
+        return Detections.of(kept, self.classes, camera if metric else None)
+
+    def propose(
+        self,
+        rgb: np.ndarray,
+        z: np.ndarray | None,
+        kind: DepthKind | None,
+        focal_px: float | None,
+        threshold: float,
+        true_scale: bool = True,
+    ) -> list[Proposal]:
+        """The network's own answer, best first, from depth as `checked_depth` gives it."""
         size = self.size_for(max(rgb.shape[:2]), focal_px if true_scale else None)
         with torch.inference_mode():
-            boxes, scores, labels, *_ = self.predictor(*self.tensors(rgb, z, kind, focal_px), size, floor)
-        return Detections(boxes.cpu().numpy(), scores.cpu().numpy(), labels.cpu().numpy(), self.classes)
+            found = self.predictor(*self.tensors(rgb, z, kind, focal_px), size, torch.tensor(threshold))
+        boxes, scores, labels, class_scores = (column.cpu().numpy() for column in found[:4])
+        masks = [None] * len(boxes) if found.mask is None else found.mask.cpu().numpy()
+        return list(map(Proposal, boxes, scores.tolist(), labels.tolist(), class_scores, masks))
 
     def size_for(self, longer_side: int, focal_px: float | None) -> int:
         """The pixels to scale a frame's longer side to, so that parts look as large as in training."""

@@ -24,7 +24,7 @@ from rgbd_data.detector.metrics.average_precision import (
     score_detections,
     scored_classes,
 )
-from rgbd_data.detector.settings import MIN_SCORE, Input
+from rgbd_data.detector.settings import MIN_SCORE, Detail, Input
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import read_document
 from rgbd_data.runtime.threads import network_map
@@ -106,13 +106,14 @@ def detect_samples(detector: Detector, samples: Sequence[Sample], input: Input) 
     return network_map(partial(detect_sample, detector, input), samples)
 
 
-def detect_sample(detector: Detector, input: Input, sample: Sample) -> Detections:
+def detect_sample(detector: Detector, input: Input, sample: Sample, detail: Detail = "masks") -> Detections:
     from rgbd_data.detector.data.pairs import depth_as_z, read_pair
 
-    rgb, depth = read_pair(sample, input == "rgbd" and detector.config.depth != "none")
+    rgb, depth = read_pair(
+        sample, input == "rgbd" and bool(detector.fitter or detector.config.depth != "none")
+    )
     z = None if depth is None else depth_as_z(depth, sample.depth_kind)
-    focal_px = sample.camera.fx if sample.camera else None
-    return detector.find(rgb, z, sample.depth_kind, focal_px, MIN_SCORE, sample.true_scale)
+    return detector.find(rgb, z, sample.depth_kind, sample.camera, MIN_SCORE, sample.true_scale, detail)
 
 
 def _chosen_splits(dataset: Dataset, split: str | None) -> list[str]:

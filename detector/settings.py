@@ -27,6 +27,7 @@ PAPER_SCHEDULES = {
 }
 
 Input = Literal["rgbd", "rgb"]
+Detail = Literal["boxes", "masks", "positions"]  # each holds the ones before
 FocalScaling = Literal["always", "wider", "never"]
 Span = tuple[float, float]
 

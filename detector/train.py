@@ -11,6 +11,7 @@ import torch
 from rgbd_data.detector.data.sets import TrainingData
 from rgbd_data.detector.model.backbone import name_in_folder
 from rgbd_data.detector.model.checkpoint import Checkpoint, build_network, copy_weights
+from rgbd_data.detector.pose.meshes import PartMesh, dataset_meshes, meshes_file, read_meshes, write_meshes
 from rgbd_data.detector.settings import DEFAULT_DATA, DEFAULT_RUN, Training
 from rgbd_data.detector.training import run_folder
 from rgbd_data.detector.training.distributed import ProcessGroup, process_group
@@ -49,6 +50,8 @@ def train_detector(
             return _follow(plan, training_data, processes)
         with run_folder.claim(None if out is None else Path(out), DEFAULT_RUN, settings) as folder:
             resuming = (folder / run_folder.STATE).exists()
+            if not (resuming and (folder / run_folder.MESHES).exists()):
+                _store_meshes(training_data, options.init, folder / run_folder.MESHES)
             with torch.random.fork_rng([]):
                 torch.manual_seed(plan.seed)
                 network = build_network(
@@ -69,6 +72,24 @@ def _follow(plan: Plan, training_data: TrainingData, processes: ProcessGroup) ->
         while not isinstance(order := processes.broadcast(0.0), Run):
             learner.step(next(batches), order, pool)
     return order
+
+
+def _store_meshes(training_data: TrainingData, init: str | None, path: Path) -> None:
+    """The meshes that poses will be fitted to: the data's, and for its other classes those of `init`."""
+    meshes: dict[tuple[str, str], PartMesh] = {}
+    for dataset in training_data.sets:
+        try:
+            meshes |= {(one.label, one.model): one for one in dataset_meshes(dataset.root, dataset.train)}
+        except InputError as error:
+            log.warning("No poses will be fitted to the parts of %s: %s", dataset.root, error)
+    if init and meshes_file(Path(init)).exists():
+        bare = set(training_data.classes) - {label for label, _ in meshes}
+        meshes |= {
+            (one.label, one.model): one for one in read_meshes(meshes_file(Path(init))) if one.label in bare
+        }
+    path.unlink(missing_ok=True)
+    if meshes:
+        write_meshes(path, list(meshes.values()))
 
 
 def _default_data() -> list[Path]:

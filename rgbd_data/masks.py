@@ -20,6 +20,17 @@ def decode_mask(mask: Rle, size: tuple[int, int] | None = None) -> np.ndarray:
     return cv2.transpose(pycocotools.mask.decode(mask).T).view(bool)
 
 
+def encode_window(pixels: np.ndarray, window: tuple[slice, slice], shape: tuple[int, ...]) -> Rle:
+    """The mask that is `pixels` in a window of a picture of `shape`, and empty elsewhere."""
+    (height, width), (rows, columns) = shape, window
+    column, row = np.diff(pixels.T != 0, prepend=False, append=False).nonzero()
+    changes = (column + columns.start) * height + row + rows.start
+    # A run that leaves the foot of one column and enters the head of the next is one run.
+    places, counts = np.unique(changes, return_counts=True)
+    runs = np.diff(places[(counts == 1) & (places < height * width)], prepend=0, append=height * width)
+    return as_text(pycocotools.mask.frPyObjects({"size": [height, width], "counts": runs}, height, width))
+
+
 def as_text(mask: Rle) -> Rle:
     """One of pycocotools' masks, fit for JSON."""
     counts = mask["counts"]

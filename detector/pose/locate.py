@@ -1,6 +1,6 @@
 """Where a detected object is, from the depth of its own pixels.
 
-A box also holds the support behind the object, which shows through a nut, and whatever hides a part of it.
+With no mask, there is only the box. It also holds the support behind the object, which shows through a nut, and whatever hides a part of it.
 So the support's plane is fitted around the box, what stands before it is split at depth steps, and the
 surfaces that stay inside the box are the object.
 """
@@ -9,16 +9,18 @@ import cv2
 import numpy as np
 
 from rgbd_data.camera import Camera
+from rgbd_data.detector.inference.proposals import Proposal
 
 _WINDOW_PX = 64  # larger boxes are subsampled to about this
 _STEP_FOOTPRINTS = 5  # a jump between neighbours, in pixel widths, that parts two surfaces
 _PLANE_TRIALS = 48
-_NOWHERE = np.full(3, np.nan)
+_LEAST_READINGS = 0.1  # of a mask
+NOWHERE = np.full(3, np.nan)
 
 
-def locate(depth_mm: np.ndarray, box_xyxy: np.ndarray, camera: Camera) -> np.ndarray:
-    """The middle of the object's visible surface in the camera frame, in mm; NaN if it has no depth."""
-    x0, y0, x1, y1 = box_xyxy
+def locate(proposal: Proposal, depth_mm: np.ndarray, camera: Camera) -> np.ndarray:
+    """A point amid the object's visible surface, in the camera frame, in mm; NaN if it has no depth."""
+    x0, y0, x1, y1 = proposal.box_xyxy
     side = max(x1 - x0, y1 - y0)
     step, margin = int(side // _WINDOW_PX) + 1, max(0.2 * side, 4)
     rows = np.arange(max(int(y0 - margin), 0), min(int(y1 + margin) + 1, depth_mm.shape[0]), step)
@@ -27,10 +29,22 @@ def locate(depth_mm: np.ndarray, box_xyxy: np.ndarray, camera: Camera) -> np.nda
     u, v = np.meshgrid(columns, rows)
     beyond = np.maximum(np.maximum(x0 - u - 0.5, u + 0.5 - x1), np.maximum(y0 - v - 0.5, v + 0.5 - y1))
     rays = camera.rays_at(u, v)
-    own = _own_pixels(z, rays, beyond <= 0, beyond > margin / 3, step / camera.fx)
-    if not own.any():
-        return _NOWHERE
-    return np.median(z[own]) * rays[own].mean(0)
+    if proposal.mask is None:
+        own = _own_pixels(z, rays, beyond <= 0, beyond > margin / 3, step / camera.fx)
+        return point_on(z, rays, own) if own.any() else NOWHERE
+    own = proposal.likelihood_at(u.astype(np.float32), v.astype(np.float32)) > 0.5
+    return point_on(z, rays, own) if np.count_nonzero(z[own]) > _LEAST_READINGS * own.sum() else NOWHERE
+
+
+def point_on(z: np.ndarray, rays: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The point of the `own` pixels that is nearest their middle, among those well inside their outline."""
+    inset = cv2.distanceTransform(np.pad(own, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1] * (z > 0)
+    rows, columns = np.nonzero(inset >= 0.5 * inset.max())
+    middle = np.argwhere(own).mean(0)
+    at = ((rows - middle[0]) ** 2 + (columns - middle[1]) ** 2).argmin()
+    y, x = rows[at], columns[at]
+    around = np.s_[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3]
+    return np.median(z[around][inset[around] > 0]) * rays[y, x].astype(float)
 
 
 def _own_pixels(

@@ -16,6 +16,7 @@ from rgbd_data.runtime.files import read_document, replacing
 
 BEST, STATE = "best.safetensors", "resume.safetensors"
 SETTINGS, RESULT, METRICS, CURVES = "settings.json", "result.json", "metrics.csv", "curves.png"
+MESHES = "best.meshes.npz"
 _LOCK = ".lock"
 
 
@@ -50,7 +51,7 @@ def _obstacle(folder: Path, settings: Mapping[str, Any]) -> str | None:
         return None
     if not folder.is_dir():
         return "is a file"
-    names = {path.name for path in folder.iterdir() if not path.name.startswith(".")}
+    names = {path.name for path in folder.iterdir() if not path.name.startswith(".")} - {MESHES}
     if RESULT in names:
         return "holds a finished run"
     if not names or (names == {SETTINGS} and "fingerprints" in read_document(folder / SETTINGS)):

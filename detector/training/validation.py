@@ -16,7 +16,10 @@ def validate(detector: Detector, sets: Sequence[TrainingSet], pool: Executor) ->
 
     A class is also scored on the other sets' exhaustive pictures, where any detection of it is false.
     """
-    found = [list(pool.map(partial(detect_sample, detector, "rgbd"), each.validation)) for each in sets]
+    found = [
+        list(pool.map(partial(detect_sample, detector, "rgbd", detail="boxes"), each.validation))
+        for each in sets
+    ]
     scores = {}
     for own, own_found in zip(sets, found, strict=True):
         samples, detections = list(own.validation), list(own_found)

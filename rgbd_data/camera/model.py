@@ -98,6 +98,15 @@ class Camera:
             )
         return replace(self, width=width, height=height)
 
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """(N, 2): where (N, 3) points in front of the camera lie in the picture."""
+        if not self.distortion:
+            return points[:, :2] / points[:, 2:] * (self.fx, self.fy) + (self.cx, self.cy)
+        project, still = cv2.fisheye.projectPoints if self.fisheye else cv2.projectPoints, np.zeros(3)
+        return project(points[None].astype(float), still, still, self.K, np.array(self.distortion))[
+            0
+        ].reshape(-1, 2)
+
     def rays(self) -> np.ndarray:
         """(height, width, 3) float32: the point at z = 1 behind each pixel."""
         return self.rays_at(np.arange(self.width), np.arange(self.height)[:, None], np.float32)

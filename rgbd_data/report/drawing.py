@@ -1,4 +1,4 @@
-"""Drawing: boxes on colour, depth in false colour, contact sheets and figures."""
+"""Drawing: boxes, outlines and axes on colour, depth in false colour, contact sheets and figures."""
 
 import colorsys
 from collections.abc import Iterable, Sequence
@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
+import pycocotools.mask
 from PIL import Image, ImageDraw, ImageOps
 
 from rgbd_data.images import encode_jpeg
+from rgbd_data.masks import mask_box
 from rgbd_data.runtime.files import replacing
-from rgbd_data.sample import Box, DepthKind, Sample
+from rgbd_data.sample import Box, DepthKind, Rle, Sample
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,12 +24,35 @@ def draw_boxes(rgb: np.ndarray, boxes: Iterable[tuple[Box, str, int]]) -> np.nda
     picture = Image.fromarray(rgb)
     pen = ImageDraw.Draw(picture)
     for (x0, y0, x1, y1), caption, class_index in boxes:
-        colour = tuple(round(255 * c) for c in colorsys.hsv_to_rgb(class_index * 0.618 % 1, 0.7, 1))
+        colour = _class_colour(class_index)
         pen.rectangle((x0 - 1, y0 - 1, x1, y1), outline=colour)
         corner = (x0, max(y0 - 13, -2))
         pen.rectangle(pen.textbbox(corner, caption), fill=colour)
         pen.text(corner, caption, fill="black")
     return np.array(picture)
+
+
+def draw_outlines(rgb: np.ndarray, masks: Iterable[tuple[Rle, int]]) -> np.ndarray:
+    """`rgb`, on which each (mask, class index) is now outlined."""
+    for mask, class_index in masks:
+        x0, y0, x1, y1 = map(int, mask_box(mask))
+        inside = np.ascontiguousarray(pycocotools.mask.decode(mask)[y0:y1, x0:x1])
+        contours, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(x0, y0))
+        cv2.drawContours(rgb, contours, -1, _class_colour(class_index), 1, cv2.LINE_AA)
+    return rgb
+
+
+def draw_axes(rgb: np.ndarray, axes: Iterable[np.ndarray]) -> np.ndarray:
+    """`rgb`, now with x in red, y in green and z in blue. Each item is the pixels of an origin and three ends."""
+    for pixels in axes:
+        origin, *ends = np.rint(pixels.clip(-1e6, 1e6)).astype(int).tolist()
+        for end, colour in zip(ends, ((255, 40, 40), (30, 220, 30), (50, 90, 255)), strict=True):
+            cv2.line(rgb, origin, end, colour, 2, cv2.LINE_AA)
+    return rgb
+
+
+def _class_colour(class_index: int) -> tuple[int, ...]:
+    return tuple(round(255 * c) for c in colorsys.hsv_to_rgb(class_index * 0.618 % 1, 0.7, 1))
 
 
 def colour_depth(depth: np.ndarray, kind: DepthKind | None) -> np.ndarray:

@@ -1,0 +1,97 @@
+"""The meshes that poses are fitted to, and the file beside a checkpoint that holds them."""
+
+import json
+import zipfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rgbd_data.dataset.models import read_models
+from rgbd_data.errors import MALFORMED, InputError
+from rgbd_data.geometry.mesh import Mesh
+from rgbd_data.geometry.symmetries import Symmetries
+from rgbd_data.runtime.files import replacing
+from rgbd_data.sample import Sample
+
+FORMAT = 1
+_ERROR_SHARE = 1 / 300  # of a part's size, that its simplified surface may be off by
+_FEW_FACES = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class PartMesh:
+    """One CAD file's surface in the `cad` frame. `model` and `to_mm` are those of `Pose`."""
+
+    label: str
+    model: str
+    to_mm: float
+    vertices: np.ndarray  # (V, 3) float64
+    faces: np.ndarray  # (F, 3) int32
+    closed: bool
+    symmetries: Symmetries
+
+
+def coarse_enough(levels: Sequence[Mesh]) -> Mesh:
+    """The level of detail to fit."""
+    most_mm = _ERROR_SHARE * np.linalg.norm(np.ptp(levels[0].vertices, axis=0))
+    fine = [level for level in levels if level.error_mm <= most_mm]
+    return next((level for level in fine if len(level.faces) <= _FEW_FACES), fine[-1])
+
+
+def dataset_meshes(root: Path, samples: Iterable[Sample]) -> list[PartMesh]:
+    """The meshes that the poses of a dataset's `samples` name."""
+    from rgbd_data.geometry.simplification.levels import build_levels
+    from rgbd_data.geometry.surface import clean_surface, shade
+
+    posed = ((one.label, one.pose) for sample in samples for one in sample.instances if one.pose)
+    uses = {(label, pose.model): pose.to_mm for label, pose in posed}
+    models, meshes = read_models(root, (model for _, model in uses)), []
+    for (label, name), to_mm in sorted(uses.items()):
+        model = models[name]
+        surface = clean_surface(model.vertices - model.centre_mm, model.faces)
+        mesh = shade(surface) if len(surface.faces) <= _FEW_FACES else coarse_enough(build_levels(surface))
+        vertices = mesh.vertices + model.centre_mm
+        meshes.append(PartMesh(label, name, to_mm, vertices, mesh.faces, mesh.closed, model.symmetries))
+    return meshes
+
+
+def meshes_file(weights: Path) -> Path:
+    return weights.with_suffix(".meshes.npz")
+
+
+def write_meshes(path: Path, meshes: Sequence[PartMesh]) -> None:
+    parts = [
+        {"label": mesh.label, "model": mesh.model, "to_mm": mesh.to_mm, "closed": bool(mesh.closed)}
+        | mesh.symmetries.to_bop()
+        for mesh in meshes
+    ]
+    arrays = {"facts": np.array(json.dumps({"format": FORMAT, "parts": parts}))}
+    for number, mesh in enumerate(meshes):
+        arrays |= {f"vertices_{number}": mesh.vertices, f"faces_{number}": mesh.faces}
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def read_meshes(path: Path) -> list[PartMesh]:
+    meshes = []
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            facts = json.loads(str(arrays["facts"]))
+            if facts["format"] != FORMAT:
+                raise InputError(f"{path}: meshes of format {facts['format']} need a newer rgbd-data")
+            for number, part in enumerate(facts["parts"]):
+                vertices = arrays[f"vertices_{number}"].astype(float).reshape(-1, 3)
+                faces = arrays[f"faces_{number}"].astype(np.int32).reshape(-1, 3)
+                if not (0 < np.ptp(vertices[faces], axis=(0, 1)).max() < 1e30 and faces.min() >= 0):
+                    raise ValueError("a mesh is empty or not finite")
+                names = str(part["label"]), str(part["model"]), float(part["to_mm"])
+                meshes.append(
+                    PartMesh(*names, vertices, faces, bool(part["closed"]), Symmetries.from_bop(part))
+                )
+    except (*MALFORMED, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path}: is cut short, or is not the meshes that train-detector wrote; give --cad or --no-pose"
+        ) from error
+    return meshes

@@ -1,0 +1,160 @@
+"""Checking all of a frame's detections against the geometry, so that no pixel is explained twice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rgbd_data.camera import Camera
+from rgbd_data.detector.inference.detections import FittedPose, Report
+from rgbd_data.detector.inference.proposals import Proposal
+from rgbd_data.detector.pose.fit import Fit, fit_detection
+from rgbd_data.detector.pose.locate import point_on
+from rgbd_data.detector.pose.meshes import PartMesh
+from rgbd_data.detector.pose.painting import Painted, paint
+from rgbd_data.detector.pose.patch import Frame
+from rgbd_data.detector.pose.picking import suction_spot
+from rgbd_data.detector.pose.templates import Template
+from rgbd_data.geometry.rigid import RigidTransform
+from rgbd_data.masks import encode_window, mask_box
+from rgbd_data.sample import Pose
+
+LEAST_SCORE = 0.1  # of a detection that is fitted; a good fit may raise it past the threshold
+_CLASSES_TRIED = 3
+_RIVAL_SHARE, _TWIN_SHARE = 0.1, 0.002  # of the best class's score, for any class and for one of its size
+_TWIN_SIZE = 1.4
+_PRIOR_GAIN = 0.02
+_POSED, _CONFIRMED = 0.35, 0.6  # fits
+_TAKEN_SHARE = 0.6  # of a detection's pixels, beyond which it is another's object
+_REFUTED_SHARE = 0.25  # of its score, that a refuted detection keeps
+
+
+@dataclass
+class _Placed:
+    proposal: Proposal
+    fit: Fit
+    painted: Painted
+    visible: np.ndarray
+
+
+class PoseFitter:
+    """Fits `meshes` to the detections of `classes`. Several threads may call it at once."""
+
+    def __init__(self, meshes: Sequence[PartMesh], classes: Sequence[str]) -> None:
+        self.classes = list(classes)
+        self.templates: list[list[Template]] = [[] for _ in classes]
+        for mesh in meshes:
+            if mesh.label in classes:
+                self.templates[self.classes.index(mesh.label)].append(Template(mesh))
+
+    def __call__(
+        self, rgb: np.ndarray, z: np.ndarray, camera: Camera, proposals: Sequence[Proposal]
+    ) -> tuple[list[Report], list[Proposal]]:
+        """The parts that got a pose, and the other proposals with their new scores."""
+        frame = Frame(np.ascontiguousarray(rgb), z, camera, np.zeros(z.shape, np.uint8))
+        placed: list[_Placed] = []
+        left: list[Proposal] = []
+        for proposal in proposals:
+            options, fit = self._options(proposal) if proposal.score >= LEAST_SCORE else [], None
+            if options and _taken_share(frame, proposal) > _TAKEN_SHARE:
+                continue
+            if options:
+                fit = fit_detection(frame, proposal, options)
+            if fit and fit.quality >= _POSED and (part := _place(frame, proposal, fit)):
+                if not any(_same_place(part, other) for other in placed):
+                    placed.append(part)
+                    if fit.quality >= _CONFIRMED:
+                        frame.taken[part.painted.window] |= part.visible & _touching(frame, part)
+            elif fit and fit.refuted:
+                left.append(proposal._replace(score=_REFUTED_SHARE * proposal.score))
+            else:
+                left.append(proposal)
+        left = [one for one in left if _taken_share(frame, one) <= _TAKEN_SHARE]
+        return self._reports(frame, placed), left
+
+    def _options(self, proposal: Proposal) -> list[tuple[Template, float]]:
+        """The meshes that it may be, each with the network's opinion of its class."""
+        own = self.templates[proposal.class_index]
+        options = [(template, 0.0) for template in own]
+        shares = proposal.class_scores / proposal.class_scores[proposal.class_index]
+        for index in np.argsort(-shares)[:_CLASSES_TRIED] if own else ():
+            for template in self.templates[index] if index != proposal.class_index else ():
+                sizes = np.array([template.extents_mm[1:] / one.extents_mm[1:] for one in own])
+                twin = (np.abs(np.log(sizes)) < np.log(_TWIN_SIZE)).all(1).any()
+                if shares[index] >= (_TWIN_SHARE if twin else _RIVAL_SHARE):
+                    options.append((template, _PRIOR_GAIN * float(np.log(shares[index]))))
+        return options
+
+    def _reports(self, frame: Frame, placed: list[_Placed]) -> list[Report]:
+        nearest = np.full(frame.z.shape, np.inf, np.float32)
+        for part in placed:
+            window = nearest[part.painted.window]
+            np.minimum(window, part.painted.z, out=window, where=part.visible)
+        reports = []
+        for part in placed:
+            fit, painted, mesh = part.fit, part.painted, part.fit.template.mesh
+            visible = part.visible & (painted.z <= nearest[painted.window])
+            if not visible.any():
+                continue
+            mask = encode_window(visible, painted.window, frame.z.shape)
+            cad_to_camera = fit.mesh_to_camera @ RigidTransform(np.eye(3), -fit.template.centre_mm)
+            R, t = cad_to_camera.rotation.ravel().tolist(), cad_to_camera.translation.tolist()
+            fitted = FittedPose(
+                Pose(mesh.model, mesh.to_mm, R, t),
+                fit.quality,
+                np.count_nonzero(visible) / np.count_nonzero(painted.z),
+                suction_spot(painted, visible, fit.template.solid.normals, fit.pose),
+                painted.cut_off,
+            )
+            doubt = (1 - part.proposal.score) * min((1 - fit.quality) / (1 - _POSED), 1)
+            position = point_on(painted.z, painted.rays, visible)
+            reports.append(
+                Report(mask_box(mask), 1 - doubt, self.classes.index(mesh.label), mask, position, fitted)
+            )
+        return reports
+
+
+def _place(frame: Frame, proposal: Proposal, fit: Fit) -> _Placed | None:
+    painted = paint(fit.template, fit.mesh_to_camera, frame.camera)
+    if painted is None:
+        return None
+    seen, likely = frame.z[painted.window], proposal.likelihood(painted.window)
+    # The sensor's depth spills over edges, so near the mask only something well in front hides the part.
+    hidden = (seen > 0) & (seen < painted.z - fit.tolerance_mm * (1.5 + 6 * likely))
+    return _Placed(proposal, fit, painted, (painted.z > 0) & ~hidden)
+
+
+def _touching(frame: Frame, part: _Placed) -> np.ndarray:
+    """Where the part explains the reading or, with none, the mask."""
+    seen = frame.z[part.painted.window]
+    unread = part.proposal.likelihood(part.painted.window) > 0.5
+    return np.where(seen > 0, np.abs(seen - part.painted.z) < 1.5 * part.fit.tolerance_mm, unread)
+
+
+def _taken_share(frame: Frame, proposal: Proposal) -> float:
+    taken = frame.taken[proposal.window]
+    if not taken.any():
+        return 0.0
+    likely = proposal.likelihood(proposal.window)
+    return float((likely * taken).sum() / max(likely.sum(), 1e-6))
+
+
+def _same_place(part: _Placed, other: _Placed) -> bool:
+    """Whether most of what shows of `part` is also the surface of `other`."""
+    a, b = part.painted, other.painted
+    shared = [(max(p.start, q.start), min(p.stop, q.stop)) for p, q in zip(a.window, b.window, strict=True)]
+    if any(start >= stop for start, stop in shared):
+        return False
+    in_a, in_b = (
+        tuple(
+            slice(start - own.start, stop - own.start)
+            for (start, stop), own in zip(shared, one.window, strict=True)
+        )
+        for one in (a, b)
+    )
+    both = (
+        part.visible[in_a]
+        & other.visible[in_b]
+        & (np.abs(a.z[in_a] - b.z[in_b]) < 1.5 * part.fit.tolerance_mm)
+    )
+    return np.count_nonzero(both) > 0.4 * np.count_nonzero(part.visible)

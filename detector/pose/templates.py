@@ -1,0 +1,80 @@
+"""A mesh made ready for the search: its views from all sides, less those that its symmetries repeat."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rgbd_data.detector.pose.meshes import PartMesh
+from rgbd_data.detector.pose.views import Solid, view_from
+from rgbd_data.geometry.rotations import frame_about
+from rgbd_data.geometry.topology import face_normals
+
+SURFACE_POINTS, OUTLINE_POINTS = 192, 48
+_VIEW_SPACING = math.radians(11.5)  # no direction is farther than this from a view
+_DIRECTIONS = 3000
+_SIDE_PX = 72
+_DISTANCE = 14  # radii
+_CORNERS = 60
+_TURNS = 24  # that stand for a continuous symmetry
+
+
+class Views(NamedTuple):
+    """V views."""
+
+    rotation: np.ndarray  # (V, 3, 3) from the mesh's axes to the camera's
+    middle: np.ndarray  # (V, 3) of the surface that shows, along the camera's axes
+    flat: np.ndarray  # (V, SURFACE_POINTS, 3) float32: that surface about its middle, along those axes
+    surface: np.ndarray  # (V, SURFACE_POINTS, 6), as in `View`
+    outline: np.ndarray  # (V, OUTLINE_POINTS, 6)
+    area_mm2: np.ndarray  # (V,)
+
+
+class Template:
+    """Its views are made when they are first needed, so that classes which never show cost nothing."""
+
+    def __init__(self, mesh: PartMesh) -> None:
+        self.mesh = mesh
+        low, high = mesh.vertices.min(0), mesh.vertices.max(0)
+        self.centre_mm, self.extents_mm = (low + high) / 2, np.sort(high - low)
+
+    @cached_property
+    def solid(self) -> Solid:
+        points, faces = self.mesh.vertices - self.centre_mm, np.ascontiguousarray(self.mesh.faces, np.int32)
+        normals = face_normals(points, faces)[0].astype(np.float32)
+        radius = float(np.linalg.norm(points, axis=1).max())
+        return Solid(points.astype(np.float32), faces, normals, bool(self.mesh.closed), radius)
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        """(N, 3): the farthest vertices in many directions."""
+        vertices = self.solid.vertices
+        return vertices[np.unique((_sphere(_CORNERS) @ vertices.T).argmax(1))].astype(float)
+
+    @cached_property
+    def turns(self) -> np.ndarray:
+        """(N, 3, 3): the rotations that leave it looking the same."""
+        return np.ascontiguousarray(self.mesh.symmetries.transforms(_TURNS)[:, :3, :3])
+
+    @cached_property
+    def views(self) -> Views:
+        solid, directions = self.solid, _sphere(_DIRECTIONS)
+        nearness, rows = np.full(_DIRECTIONS, -1.0), []
+        while nearness.min() < math.cos(_VIEW_SPACING):
+            towards = directions[nearness.argmin()]
+            nearness = np.maximum(nearness, (self.turns @ towards @ directions.T).max(0))
+            eye = -_DISTANCE * solid.radius_mm * towards
+            view = view_from(solid, eye, _SIDE_PX, SURFACE_POINTS, OUTLINE_POINTS)
+            if len(view.outline):
+                rotation = frame_about(towards).T
+                seen = view.surface[:, :3] @ rotation.T
+                flat = (seen - seen.mean(0)).astype(np.float32)
+                rows.append((rotation, seen.mean(0), flat, view.surface, view.outline, view.area_mm2))
+        return Views(*(np.ascontiguousarray(column) for column in zip(*rows, strict=True)))
+
+
+def _sphere(count: int) -> np.ndarray:
+    """Evenly spread unit vectors."""
+    z, turn = 1 - (2 * np.arange(count) + 1) / count, np.arange(count) * math.pi * (3 - math.sqrt(5))
+    return np.column_stack([np.sqrt(1 - z * z) * np.cos(turn), np.sqrt(1 - z * z) * np.sin(turn), z])

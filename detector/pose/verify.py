@@ -1,0 +1,92 @@
+"""How well a posed part explains a patch."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rgbd_data.detector.pose.patch import (
+    DEPTH,
+    FARTHEST,
+    MASK,
+    NEAREST,
+    Patch,
+    edge_across,
+    nearest_pixel,
+    pixel_of,
+)
+from rgbd_data.detector.pose.views import View, kernel, place_and_normal
+from rgbd_data.geometry.vectors import dot, rotate, transform, unit, vector
+
+
+class Agreement(NamedTuple):
+    explained: float  # the share of the mask that it explains, less what contradicts it; at most about 1
+    depth: float  # how well the readings on it agree, from 0 to 1
+    readings: float  # the share of what shows of it that has a reading
+    covered: float  # the share of the mask that it covers
+    shown: float  # the share of it that nothing hides
+    sunk: float  # how far it reaches under the support, from 0 to 1
+
+
+@kernel
+def agreement(
+    patch: Patch, pose: np.ndarray, surface: np.ndarray, area_mm2: float, corners: np.ndarray
+) -> Agreement:
+    planes, inverse = patch.planes, 1 / patch.tolerance_mm
+    score = agreeing = readings = covered = shown = 0.0
+    for at in range(len(surface)):
+        point = transform(pose, place_and_normal(surface, at)[0])
+        u, v = pixel_of(patch, point)
+        y, x = nearest_pixel(patch, u, v)
+        depth, share = planes[y, x, DEPTH], planes[y, x, MASK]
+        covered += share
+        if depth == 0:
+            score, shown = score + 0.8 * share - 0.35 * (1 - share), shown + share
+        elif depth > 0:
+            gap = (depth - point[2]) * inverse
+            # Beside an edge, a reading may belong to either side, or lie between the two.
+            beyond = max(planes[y, x, NEAREST] - point[2], point[2] - planes[y, x, FARTHEST], 0) * inverse
+            miss = min(abs(gap), 0.9 + beyond)
+            own = 2 / (1 + (miss / 1.3) ** 2) - 1
+            score += share * own - (1 - share) * min(max(0.4 + 0.4 * math.copysign(miss, gap), 0.1), 1)
+            counts = share if gap < -1 else 1.0
+            agreeing, readings, shown = agreeing + counts / (1 + miss**4), readings + counts, shown + counts
+    lowest = 0.0
+    for corner in corners:
+        lowest = min(lowest, dot(vector(patch.support), transform(pose, vector(corner))) + patch.support[3])
+    sunk = min(max(-lowest * inverse - 1.2, 0) / 3, 1)
+    each = area_mm2 * (patch.focal_px / pose[2, 3]) ** 2 / patch.area_px / max(len(surface), 1)
+    return Agreement(
+        score * each,
+        agreeing / max(readings, 1),
+        readings / max(shown, 1),
+        covered * each,
+        shown / max(len(surface), 1),
+        sunk,
+    )
+
+
+@kernel
+def edge_support(patch: Patch, pose: np.ndarray, view: View) -> tuple[float, float]:
+    """How much of the outline, and of the creases, that nothing hides lies on colour edges: 0 to 1."""
+    shares = np.zeros(2)
+    stride = 0.8 * max(patch.frame_px, 1.0)
+    for kind, rows in enumerate((view.outline, view.creases)):
+        total = count = 0.0
+        for at in range(len(rows)):
+            place, normal = place_and_normal(rows, at)
+            point, normal = transform(pose, place), rotate(pose, normal)
+            u, v = pixel_of(patch, point)
+            y, x = nearest_pixel(patch, u, v)
+            depth = patch.planes[y, x, DEPTH]
+            if depth < 0 or (patch.planes[y, x, MASK] < 0.3 and 0 < depth < point[2] - patch.tolerance_mm):
+                continue
+            nx, ny, _ = unit((normal[0], normal[1], 0.0))
+            edge = 0.0
+            for shift in (-stride, 0.0, stride):
+                edge = max(
+                    edge, edge_across(patch, u + shift * nx, v + shift * ny, nx, ny) * (0.7 if shift else 1)
+                )
+            total, count = total + edge * edge / (edge * edge + 0.25), count + 1
+        shares[kind] = total / max(count, 1)
+    return shares[0], shares[1]
