@@ -85,7 +85,7 @@ class Learner:
         return float(loss)
 
     def _gradients(self, network: Network, shard: Shard) -> tuple[Tensor, list[Tensor]]:
-        device = torch.device(self.plan.device)
+        device = self.parameters[0].device  # in a pool's thread, a bare "cuda" would mean the first GPU
         inputs, targets = ([tensor.to(device, non_blocking=True) for tensor in part] for part in shard)
         noise = None
         if settings := self.plan.augmentation:
