@@ -11,10 +11,12 @@ import torch
 from torch import Tensor, nn
 from transformers import BitBackbone
 
-from rgbd_data.runtime.precision import InFloat32, narrow_weights, reduced_precision
+from rgbd_data.runtime.precision import InFloat32, WithoutAutocast, narrow_weights, reduced_precision
 
 # The other families turn their outputs into bins or metres in steps that 16 bits would spoil.
 _NARROWED_TYPES = ("dpt", "depth_anything")
+# These enlarge the largest feature maps, which CUDA's autocast would first convert to float32.
+_DECODER = ("neck.fusion_stage", "head")
 
 
 class FastNetwork:
@@ -27,6 +29,10 @@ class FastNetwork:
             for name in sensitive:
                 network.set_submodule(name, InFloat32(network.get_submodule(name)))
             narrow_weights(network, self.dtype)
+            for name in _DECODER:
+                layer = network.get_submodule(name)
+                if not any(isinstance(inner, nn.BatchNorm2d) for inner in layer.modules()):  # not narrowed
+                    network.set_submodule(name, WithoutAutocast(layer, torch.device(device).type))
         network.to(device, memory_format=torch.channels_last)
 
     @torch.inference_mode()

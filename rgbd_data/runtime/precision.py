@@ -24,6 +24,18 @@ class InFloat32(nn.Module):
             return self.layer(features.float())
 
 
+class WithoutAutocast(nn.Module):
+    """Leaves a layer in the type of its inputs and weights."""
+
+    def __init__(self, layer: nn.Module, device_type: str) -> None:
+        super().__init__()
+        self.layer, self._device_type = layer, device_type
+
+    def forward(self, *inputs: Any) -> Any:
+        with torch.autocast(self._device_type, enabled=False):
+            return self.layer(*inputs)
+
+
 def narrow_weights(module: nn.Module, dtype: torch.dtype) -> None:
     """Convert once the weights that autocast would convert at every call."""
     if isinstance(module, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):

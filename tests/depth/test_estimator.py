@@ -87,6 +87,21 @@ def test_a_network_is_narrowed_only_if_its_sensitive_layers_are_found(architectu
     assert {weight.dtype for weight in changed.parameters()} == {torch.float32}
 
 
+def test_the_decoder_enlarges_its_features_in_16_bits_and_outside_autocast(
+    architecture, pictures, monkeypatch
+):
+    monkeypatch.setattr(network, "reduced_precision", lambda device: torch.bfloat16)
+    interpolate, calls = torch.nn.functional.interpolate, []
+
+    def watched(features, *arguments, **options):
+        calls.append((features.dtype, torch.is_autocast_enabled("cpu")))
+        return interpolate(features, *arguments, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "interpolate", watched)
+    DepthEstimator(architecture)(pictures[:1])
+    assert calls.count((torch.bfloat16, False)) >= 5  # four fusion layers and the head
+
+
 def test_a_metric_checkpoint_is_stored_as_inverse_depth(depth_anything, pictures):
     folder = depth_anything(depth_estimation_type="metric", max_depth=20)
     assert errors_from_pipeline(folder, pictures, lambda metres: 1 / metres).mean() < 0.01
