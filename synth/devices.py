@@ -1,6 +1,5 @@
 """Choosing the device to render on."""
 
-import ctypes.util
 import importlib.util
 import logging
 import re
@@ -11,6 +10,7 @@ import numpy as np
 
 from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
+from rgbd_data.runtime.devices import gpu_memory, nvidia_driver, usable_cores, visible_gpus
 from rgbd_data.synth.assets.build import build_assets
 from rgbd_data.synth.backgrounds.procedural import ProceduralBackgrounds
 from rgbd_data.synth.render.cpu import CpuRenderer
@@ -19,6 +19,14 @@ from rgbd_data.synth.scene import Backdrop, Rendering, Scene
 log = logging.getLogger(__name__)
 
 _AGREEMENT = 0.995  # share of pixels; the two devices round differently
+# The GPU memory to allow for a worker, and how many keep a GPU busy: with no depth model, and with one.
+_GPU_SHARES = {False: (0.6e9, 32), True: (6e9, 8)}
+_GPU_GAIN = 2  # rendering is half of a worker's time on the CPU
+
+
+def workers_per_gpu(gpu_bytes: int, depth_model: bool = False) -> int:
+    each_bytes, most = _GPU_SHARES[depth_model]
+    return min(max(int(gpu_bytes / each_bytes), 1), most)
 
 
 def agrees_with_cpu(device: str, side: int = 128, **launch: Any) -> bool:
@@ -47,7 +55,10 @@ def _alike(a: Rendering, b: Rendering) -> bool:
 
 
 def choose_device(wanted: str, renderer: str) -> str:
-    """`cpu`, `cuda` or `cuda:N`. `auto` takes CUDA only if it draws a trial scene as the CPU does."""
+    """`cpu`, `cuda` or `cuda:N`. `auto` takes CUDA only if it is faster, and draws a trial as the CPU does.
+
+    The trial also leaves the compiled kernels on disk, where the workers find them.
+    """
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", wanted):
         raise InputError(f"--device {wanted}: use auto, cpu, cuda or cuda:N")
     if renderer == "pyrender" and not importlib.util.find_spec("pyrender"):
@@ -55,8 +66,8 @@ def choose_device(wanted: str, renderer: str) -> str:
     if wanted == "cpu" or renderer == "pyrender":
         return "cpu"
     device = "cuda" if wanted == "auto" else wanted
-    if ctypes.util.find_library("cuda") or ctypes.util.find_library("nvcuda"):
-        fault = _cuda_fault(device)
+    if nvidia_driver():
+        fault = (_outrun() if wanted == "auto" else None) or _cuda_fault(device)
     elif wanted == "auto":
         return "cpu"
     else:
@@ -67,6 +78,14 @@ def choose_device(wanted: str, renderer: str) -> str:
         raise InputError(f"--device {wanted}: {fault}; use --device cpu")
     log.warning("Not rendering on the GPU: %s", fault)
     return "cpu"
+
+
+def _outrun() -> str | None:
+    """Why the cores alone are faster, if they are."""
+    workers, cores = len(visible_gpus()) * workers_per_gpu(gpu_memory()), usable_cores()
+    if 0 < _GPU_GAIN * workers < cores:
+        return f"it has room for {workers} workers, and {cores} cores alone are faster"
+    return None
 
 
 def _cuda_fault(device: str) -> str | None:

@@ -130,16 +130,23 @@ def naming_failures(path: Path) -> Iterator[None]:
 
 
 @contextmanager
+def draft_in(folder: Path) -> Iterator[Path]:
+    """A new hidden name. A file that still has it at the end is deleted."""
+    draft = folder / f".{uuid.uuid4().hex}.draft"
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
-    try:
+    with draft_in(path.parent) as draft:
         with naming_failures(path), draft.open("wb") as file:
             yield file
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def file_hash(path: Path) -> str:

@@ -4,12 +4,13 @@ import gc
 import itertools
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections import abc
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -23,13 +24,13 @@ from rgbd_data.errors import InputError
 from rgbd_data.images import encode_depth, encode_jpeg
 from rgbd_data.runtime.cluster import Cluster
 from rgbd_data.runtime.devices import keep_freed_memory, usable_cores
+from rgbd_data.runtime.files import draft_in, naming_failures
 from rgbd_data.runtime.threads import ONE_THREAD, in_order, thread_map
 from rgbd_data.sample import Sample
+from rgbd_data.synth.devices import workers_per_gpu
 from rgbd_data.synth.job import Job
 from rgbd_data.synth.pipeline import GeneratedSample, SampleGenerator, block_size, split_of
 
-# The GPU memory to allow for a worker, and how many keep a GPU busy: with no depth model, and with one.
-_GPU_SHARES = {False: (1.5e9, 32), True: (6e9, 8)}
 _RAY_STEP = 8  # blocks in one task
 
 
@@ -45,8 +46,7 @@ def default_workers(job: Job, cores: int, gpus: int, gpu_bytes: Callable[[], int
     """One a core, as far as GPU memory allows. While one waits for the GPU, the others compose and encode."""
     if not job.uses_gpu:
         return cores
-    each_bytes, most = _GPU_SHARES[bool(job.depth_model)]
-    return min(cores, gpus * min(max(int(gpu_bytes() / each_bytes), 1), most))
+    return min(cores, gpus * workers_per_gpu(gpu_bytes(), bool(job.depth_model)))
 
 
 def make_samples(jobs: Sequence[Job], order: WorkOrder, workers: int) -> abc.Generator[list[EncodedSample]]:
@@ -58,15 +58,32 @@ def make_samples(jobs: Sequence[Job], order: WorkOrder, workers: int) -> abc.Gen
     blocks = _blocks(jobs[0], order.wanted)
     workers = min(workers, len(blocks))
     encoders = max(usable_cores() // workers, 1) if jobs[0].uses_gpu else 1
+    with ExitStack() as stack:
+        files = [stack.enter_context(_in_a_file(_Worker(job, order, encoders), order.out)) for job in jobs]
+        yield from _run_workers(files, blocks, workers)
+
+
+@contextmanager
+def _in_a_file(worker: "_Worker", folder: Path) -> Iterator[Path]:
+    """Meshes would fill a new process's pipe, and the next could not start until it had done its imports."""
+    with draft_in(folder) as path:
+        with naming_failures(path):
+            path.write_bytes(pickle.dumps(worker))
+        yield path
+
+
+def _run_workers(
+    files: Sequence[Path], blocks: Sequence[range], workers: int
+) -> Iterator[list[EncodedSample]]:
     lifeline, held = multiprocessing.Pipe(duplex=False)
     pools = [
         ProcessPoolExecutor(
-            len(range(place, workers, len(jobs))),
+            len(range(place, workers, len(files))),
             initializer=_start,
-            initargs=(job, order, encoders, lifeline),
+            initargs=(file, lifeline),
             env=ONE_THREAD,
         )
-        for place, job in enumerate(jobs[:workers])
+        for place, file in enumerate(files[:workers])
     ]
     try:
         futures = (pool.submit(_make, block) for pool, block in zip(itertools.cycle(pools), blocks))
@@ -99,16 +116,16 @@ def _blocks(job: Job, wanted: Collection[int]) -> list[range]:
 
 class _Worker:
     def __init__(self, job: Job, order: WorkOrder, encoders: int) -> None:
-        cv2.setNumThreads(1)
-        keep_freed_memory()
         self._job, self._order = job, order
         self._generator: SampleGenerator | None = None
         self._encoders = encoders
 
     def __call__(self, block: range) -> list[EncodedSample]:
         if self._generator is None:  # built here, where its errors reach the caller
+            cv2.setNumThreads(1)
+            keep_freed_memory()
             self._generator = SampleGenerator(self._job)
-            gc.freeze()  # loky collects garbage every second, and PyTorch brings a lot to look through
+            gc.freeze()  # loky collects garbage every second, and the libraries bring a lot to look through
         made = (each for each in self._generator.make(block) if each.index in self._order.wanted)
         written = (
             thread_map(self._write, made, self._encoders) if self._encoders > 1 else map(self._write, made)
@@ -141,11 +158,11 @@ class _Worker:
 _worker: _Worker
 
 
-def _start(job: Job, order: WorkOrder, encoders: int, lifeline: Connection) -> None:
+def _start(file: Path, lifeline: Connection) -> None:
     global _worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
-    _worker = _Worker(job, order, encoders)
+    _worker = pickle.loads(file.read_bytes())
 
 
 def _make(block: range) -> list[EncodedSample]:

@@ -19,6 +19,7 @@ from rgbd_data.dataset.writer import DatasetWriter
 from rgbd_data.errors import InputError
 from rgbd_data.synth import generate
 from rgbd_data.synth.jobs.workers import default_workers
+from rgbd_data.synth.pipeline import block_size
 
 QUICK = ["--size", "96", "--placement", "surface", "--device", "cpu"]
 N = 1200
@@ -244,13 +245,18 @@ def test_sharing_the_blocks_between_devices_changes_no_byte(
 
 @pytest.mark.parametrize(
     ("model", "gpus", "gigabytes", "workers"),
-    [(None, 1, 80, 16), (None, 1, 6, 4), (None, 2, 6, 8), ("dpt", 1, 4, 1), ("dpt", 1, 24, 4)],
+    [(None, 1, 80, 16), (None, 1, 4, 6), (None, 2, 4, 12), ("dpt", 1, 4, 1), ("dpt", 1, 24, 4)],
 )
 def test_a_gpu_gets_no_more_workers_than_it_has_memory_for(
     generator, blocks, model, gpus, gigabytes, workers
 ):
     job = dataclasses.replace(generator(blocks, placement="surface").job, device="cuda", depth_model=model)
     assert default_workers(job, 16, gpus, lambda: gigabytes * 10**9) == workers
+
+
+def test_a_depth_model_gets_full_batches_wherever_the_renderer_runs(generator, blocks):
+    job = dataclasses.replace(generator(blocks, placement="surface").job, depth_model="dpt")
+    assert (block_size(job), block_size(dataclasses.replace(job, model_device="cuda"))) == (2, 16)
 
 
 def test_a_set_made_on_a_gpu_is_near_the_cpus_and_does_not_depend_on_the_workers(blocks, contents, tmp_path):

@@ -180,12 +180,22 @@ def test_rendering_on_a_gpu_matches_the_cpu_and_is_chosen():
 
 
 def test_a_gpu_that_fails_its_trial_is_not_used(monkeypatch, caplog):
-    monkeypatch.setattr(devices.ctypes.util, "find_library", lambda name: "libcuda.so.1")
+    monkeypatch.setattr(devices, "nvidia_driver", lambda: True)
+    monkeypatch.setattr(devices, "visible_gpus", list)
     monkeypatch.setattr(devices, "_cuda_fault", lambda device: "out of memory")
     assert devices.choose_device("auto", "native") == "cpu"
     assert "out of memory" in caplog.text
     with pytest.raises(InputError, match="--device cuda: out of memory"):
         devices.choose_device("cuda", "native")
+
+
+@pytest.mark.parametrize(("cores", "chosen"), [(16, "cuda"), (64, "cpu")])
+def test_a_small_gpu_is_used_only_beside_few_cores(monkeypatch, cores, chosen):
+    machine = {"nvidia_driver": True, "visible_gpus": ["cuda:0"], "gpu_memory": 8e9, "usable_cores": cores}
+    for name, answer in (machine | {"_cuda_fault": None}).items():
+        monkeypatch.setattr(devices, name, lambda *_, answer=answer: answer)
+    assert devices.choose_device("auto", "native") == chosen
+    assert devices.choose_device("cuda", "native") == "cuda"
 
 
 @pytest.mark.slow
