@@ -21,7 +21,7 @@ RUNS = {
     "speed.generator": ("{models}/nut --n 16 --rounds 1", r"\d times as fast"),
     "speed.generator_run": ("{out} 40 --cad {models}/nut", r"40 samples in \d"),
     "speed.generator_stages": ("{models}/nut size=96", r"ST-GAN +\d"),
-    "speed.gpu": ("--device cpu --share 0.001", r"(?s)Paper's recipe: 6 samples.*paper at 416"),
+    "speed.gpu": ("--device cpu --share 0.001 --patience 10", r"(?s)Paper's recipe: 6 samples.*paper at 416"),
     "speed.importing": ("--sizes 10 --box-list-gb 0.001", r"(?s)yolo +10 photos.*Open Images"),
     "speed.recording": ("20", r"20 frames +\d"),
     "speed.wide": ("--cell 1-file --seconds 0.1", r"1-file \| \d"),
