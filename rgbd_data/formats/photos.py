@@ -117,18 +117,11 @@ class PhotoFinder:
         return photos
 
     @cached_property
-    def _index(self) -> dict[str, list[Path]]:
+    def _index(self) -> dict[str, "_Namesakes"]:
         index: dict[str, list[Path]] = {}
         for photo in self.photos:
             index.setdefault(name_key(photo.stem), []).append(photo)
-        return index
-
-    @cached_property
-    def _by_folder(self) -> dict[tuple[tuple[str, ...], str], list[Path]]:
-        index: dict[tuple[tuple[str, ...], str], list[Path]] = {}
-        for photo in self.photos:
-            index.setdefault((_plain_folder(photo), name_key(photo.stem)), []).append(photo)
-        return index
+        return {stem: _Namesakes(photos) for stem, photos in index.items()}
 
     def _as_written(self, annotation: Path, name: PureWindowsPath) -> Path | None:
         if name.suffix.lower() not in PHOTO_SUFFIXES:
@@ -141,12 +134,10 @@ class PhotoFinder:
         return None
 
     def _by_stem(self, annotation: Path, name: PureWindowsPath) -> Path | None:
-        namesakes = self._index.get(name_key(name.stem), [])
-        if len(namesakes) > _FEW and (
-            own := self._by_folder.get((_plain_folder(annotation), name_key(name.stem)))
-        ):
-            namesakes = own  # recordings reuse their frames' names in every folder
-        photos = [photo for photo in namesakes if not self._is_anothers(photo, annotation)]
+        namesakes = self._index.get(name_key(name.stem))
+        likely = namesakes.likely(annotation, name) if namesakes else ()
+        free = (photo for photo in likely if not self._is_anothers(photo, annotation))
+        photos = list(itertools.islice(free, _FEW))
         if len(photos) < 2:
             return photos[0] if photos else None
         ranked = sorted((_likeness(photo, annotation, name), photo) for photo in photos)
@@ -168,6 +159,46 @@ class PhotoFinder:
         return annotation not in twins and any(twin.exists() for twin in twins)
 
 
+class _Namesakes:
+    """The photos of one stem. Recordings reuse their frames' names in every folder, so there may be many."""
+
+    def __init__(self, photos: list[Path]) -> None:
+        self._photos = photos
+        self._groups: dict[object, set[int]] = {}
+        if len(photos) > _FEW:
+            photos.sort(key=lambda one: (_PHOTO_FOLDERS.isdisjoint(map(name_key, one.parts)), len(one.parts)))
+            for number, photo in enumerate(photos):
+                folders = [name_key(part) for part in photo.parts[:-1]]
+                ending = "in", name_key(photo.parent.name)
+                for key in (("like", _plain_folder(photo)), ending, *photo.parents, *folders):
+                    self._groups.setdefault(key, set()).add(number)
+
+    def likely(self, annotation: Path, name: PureWindowsPath) -> Iterable[Path]:
+        """Those that `_likeness` would rank first, found by look-ups where there are too many to rank."""
+        if not self._groups:
+            return self._photos
+
+        def groups(*keys: object) -> list[set[int]]:
+            return [
+                group for key in keys if 0 < len(group := self._groups.get(key, set())) < len(self._photos)
+            ]
+
+        placed = groups(
+            ("like", _plain_folder(annotation)), ("in", name_key(name.parent.name)), *annotation.parents
+        )
+        numbers: set[int] = set()
+        for group in (*placed, *sorted(groups(*sorted(_hints(annotation))), key=len)):
+            numbers = (numbers & group or numbers) if numbers else group
+            if len(numbers) <= _FEW:
+                break
+        return (self._photos[number] for number in sorted(numbers)) if numbers else self._photos
+
+
+def _hints(annotation: Path) -> set[str]:
+    """The names that the folders of its photo may have."""
+    return {name_key(part) for part in (*annotation.parts[:-1], *annotation.stem.split("_"))}
+
+
 def _plain_folder(file: Path) -> tuple[str, ...]:
     """Equal for `day1/labels` and `day1/images`."""
     return tuple(part for part in file.parts[:-1] if part.lower() not in _LABEL_FOLDERS | _PHOTO_FOLDERS)
@@ -177,8 +208,7 @@ def _likeness(photo: Path, annotation: Path, name: PureWindowsPath) -> tuple[int
     parts = [name_key(part) for part in photo.parts]
     wanted = [name_key(part) for part in name.parts]
     same_ending = _common_length(parts[::-1], wanted[::-1])
-    hints = {name_key(part) for part in (*annotation.parts[:-1], *annotation.stem.split("_"))}
-    shared_folders = len(hints.intersection(parts[:-1]))
+    shared_folders = len(_hints(annotation).intersection(parts[:-1]))
     same_start = _common_length(photo.parts, annotation.parts)
     in_photo_folder = not _PHOTO_FOLDERS.isdisjoint(parts[same_start:-1])
     return same_ending > 1, same_start, shared_folders, same_ending, in_photo_folder, -len(parts)
