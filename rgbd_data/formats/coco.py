@@ -63,6 +63,8 @@ def _load(file: _CocoFile, store: sqlite3.Connection, source: Source) -> _CocoFi
                 f"INSERT INTO {key} VALUES (?, ?, ?)", (file.number, _key(id), marshal.dumps(record))
             )
         elif key == "categories":
+            if record["name"] is None or not str(record["name"]).strip():
+                raise InputError(f"category {record['id']} has no name")
             file.names[_key(record["id"])] = str(record["name"])
             parents.add(str(record.get("supercategory")))
             if record.get("supercategory") == "none":
@@ -208,9 +210,8 @@ def _mask(outline: Any, width: int, height: int) -> Rle | None:
         if sum(counts) != width * height or min(counts) < 0:
             raise ValueError("the mask's runs do not fill the picture")
         return pycocotools.mask.frPyObjects(outline, height, width)
-    polygons = [
-        points for points in (outline if isinstance(outline[0], list) else [outline]) if len(points) >= 6
-    ]
+    pieces = outline if isinstance(outline[0], list) else [outline]
+    polygons = [list(map(float, points)) for points in pieces if len(points) >= 6]
     if not all(sum(map(abs, points)) < len(points) * 4 * max(width, height) for points in polygons):
         raise ValueError("its outline lies far outside the picture")
     return pycocotools.mask.merge(pycocotools.mask.frPyObjects(polygons, height, width)) if polygons else None

@@ -98,7 +98,7 @@ def _instances(shapes: list[dict[str, Any]], path: Path) -> list[Instance]:
 def _box(shape: dict[str, Any], path: Path) -> Box:
     box = extent(shape["points"])
     if shape.get("shape_type") == "circle":
-        (x, y), rim = shape["points"]
+        (x, y), rim = (list(map(float, point)) for point in shape["points"])
         radius = math.dist((x, y), rim)
         return x - radius, y - radius, x + radius, y + radius
     if shape.get("shape_type") == "mask":

@@ -1,6 +1,7 @@
 """One class for a name that was typed in several ways: `nut`, `Nut`, `nut ` and both Unicode forms."""
 
 import logging
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,6 +11,7 @@ from rgbd_data.formats.source import Contents
 from rgbd_data.sample import Sample
 
 log = logging.getLogger(__name__)
+_UNSEEN = re.compile("[\0\u200b\ufeff]")  # padding, a zero-width space, a stray byte-order mark
 
 
 def with_one_spelling(contents: Contents, quiet: bool = False) -> Contents:
@@ -41,4 +43,4 @@ def with_one_spelling(contents: Contents, quiet: bool = False) -> Contents:
 
 
 def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.split()))
+    return unicodedata.normalize("NFC", " ".join(_UNSEEN.sub("", name).split()))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rgbd_data.errors import InputError
 from rgbd_data.outdoor import CLASSES
-from rgbd_data.runtime.files import read_document
+from rgbd_data.runtime.files import name_key, read_document
 
 _ROOTS = {"human": "person", "animal": "animal", "vehicle": "vehicle"}  # as Open Images names them
 _NO_CLASS = (None, False, "", "ignore", "none")
@@ -59,7 +59,7 @@ class Vocabulary:
         return self._known[label]
 
     def _interpret(self, label: str) -> Meaning:
-        words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).casefold())
+        words = re.findall(r"[^\W\d_]+", name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)))
         crowd = not self._crowds.isdisjoint(words)
         phrase = self._noun_phrase([word for word in words if word not in self._modifiers])
         endings = [" ".join(phrase[start:]) for start in range(len(phrase))]
@@ -103,7 +103,7 @@ def _names(listed: str) -> list[str]:
 
 def _plain(label: str) -> str:
     """Also without the gloss of later Open Images lists: "Jaguar (Animal)"."""
-    return " ".join(re.sub(r" \(.*\)$|_", " ", label).casefold().split())
+    return " ".join(name_key(re.sub(r" \(.*\)$|_", " ", label)).split())
 
 
 def _first_in(names: Iterable[str], table: Container[str]) -> str | None:
@@ -119,11 +119,22 @@ def _read_class_map(path: Path) -> dict[str, str | None]:
     entries = read_document(path)
     if not isinstance(entries, dict):
         raise InputError(f'{path}: must map labels to classes, as in {{"wombat": "animal"}}')
-    overrides = {}
+    overrides: dict[str, str | None] = {}
     for key, value in entries.items():
         for label, target in [(item, key) for item in value] if isinstance(value, list) else [(key, value)]:
             target = _plain(target) if isinstance(target, str) else target
             if target not in CLASSES and target not in _NO_CLASS:
                 raise InputError(f"{path}: '{label}' maps to '{target}'; use {', '.join(CLASSES)} or ignore")
-            overrides[_plain(str(label))] = target if target in CLASSES else None
+            name, target = _label_name(label, path), target if target in CLASSES else None
+            if overrides.setdefault(name, target) != target:
+                raise InputError(f"{path}: '{label}' maps to two classes; keep one")
     return overrides
+
+
+def _label_name(label: object, path: Path) -> str:
+    """A label is text or a class number. YAML reads a bare `no`, `on` or `null` as something else."""
+    if isinstance(label, float) and label.is_integer():
+        label = int(label)
+    if isinstance(label, bool) or not isinstance(label, str | int):
+        raise InputError(f"{path}: one label is read as {label}; put it in quotes")
+    return _plain(str(label))

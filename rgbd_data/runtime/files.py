@@ -92,6 +92,8 @@ def read_document(path: Path, most_json_bytes: int = MAX_JSON_BYTES, syntax: str
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except (ValueError, RecursionError, yaml.YAMLError) as error:
+        if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
+            raise InputError(f"{path}: cannot be parsed: line {mark.line + 1}: {error.problem}") from error
         raise InputError(f"{path}: cannot be parsed: {error}") from error
 
 

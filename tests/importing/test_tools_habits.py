@@ -8,9 +8,11 @@ import yaml
 
 from rgbd_data.audit.check import check_dataset
 from rgbd_data.detector.evaluate import evaluate_results
+from rgbd_data.errors import InputError
 from rgbd_data.exporting import export_dataset
 from rgbd_data.formats import photos
 from rgbd_data.importing import import_dataset
+from rgbd_data.masks import mask_box
 from rgbd_data.regrouping import merge_datasets, split_dataset
 
 
@@ -75,18 +77,67 @@ def test_yolo_lists_tell_namesakes_apart(tmp_path, save_photo, lists):
     assert result.dataset.samples("val")[0].extra["source_file"] == "images/day2/1.jpg"
 
 
-def test_folders_that_reuse_frame_names_are_not_all_compared(tmp_path, save_photo, monkeypatch):
+@pytest.mark.parametrize(
+    "layout", [("{}/images", "{}/labels"), ("{}/shots", "{}/txt"), ("frames/{}", "yolo/{}")]
+)
+def test_folders_that_reuse_frame_names_are_not_all_compared(tmp_path, save_photo, monkeypatch, layout):
     for take in range(30):
-        save_photo(tmp_path / f"in/{take}/images/1.jpg", take)
-        (tmp_path / f"in/{take}/labels").mkdir()
-        (tmp_path / f"in/{take}/labels/1.txt").write_text(f"{take} 0.5 0.5 0.2 0.2")
+        pictures, labels = (tmp_path / "in" / folder.format(f"take{take}") for folder in layout)
+        save_photo(pictures / "1.jpg", take)
+        labels.mkdir(parents=True)
+        (labels / "1.txt").write_text(f"{take} 0.5 0.5 0.2 0.2")
     compared, plain = [], photos.PhotoFinder._is_anothers
     monkeypatch.setattr(
         photos.PhotoFinder, "_is_anothers", lambda *given: compared.append(1) or plain(*given)
     )
     samples = import_dataset("yolo", tmp_path / "in", tmp_path / "out").dataset.samples("train")
     assert len(compared) == len(samples) == 30
-    assert all(one.extra["source_file"].startswith(f"{one.instances[0].label}/") for one in samples)
+    assert all(f"take{one.instances[0].label}/" in one.extra["source_file"] for one in samples)
+
+
+def test_a_label_that_fits_many_photos_alike_is_given_to_none(tmp_path, save_photo):
+    for take in range(9):
+        save_photo(tmp_path / f"in/take{take}/1.jpg")
+    (tmp_path / "in/1.txt").write_text("0 0.5 0.5 0.2 0.2")
+    with pytest.raises(InputError, match="its photo could be"):
+        import_dataset("yolo", tmp_path / "in", tmp_path / "out")
+
+
+def test_a_photo_with_two_label_files_is_imported_once(tmp_path, save_photo):
+    save_photo(tmp_path / "in/shots/1.jpg")
+    for folder in ("final", "older"):
+        (tmp_path / "in" / folder).mkdir()
+        (tmp_path / "in" / folder / "1.txt").write_text("0 0.5 0.5 0.2 0.2")
+    result = import_dataset("yolo", tmp_path / "in", tmp_path / "out")
+    assert result.photos == {"train": 1} and "already has the labels in" in result.skipped[0].cause
+
+
+@pytest.mark.parametrize("name", ["classes.txt", "data.yaml"])
+def test_an_empty_list_of_yolo_names_is_refused(tmp_path, name):
+    (tmp_path / name).write_text("\n")
+    with pytest.raises(InputError, match=f"{name}: is empty"):
+        import_dataset("yolo", tmp_path, tmp_path / "out")
+
+
+@pytest.mark.parametrize("name", [None, " "])
+def test_a_category_with_no_name_is_refused(from_coco, name):
+    with pytest.raises(InputError, match=r"train\.json: category 1 has no name"):
+        from_coco([{"id": 1, "name": name}], {"category_id": 1})
+
+
+def test_unseen_characters_make_no_class(from_coco):
+    categories = [{"id": id, "name": name} for id, name in enumerate(["nut\0", "\ufeffnut", "nut\u200b"], 1)]
+    assert from_coco(categories, {"category_id": 3}).classes == ["nut"]
+
+
+def test_outlines_and_circles_may_hold_numbers_as_text(from_coco, tmp_path):
+    square = list(map(str, [20, 20, 40, 20, 40, 24, 20, 24]))
+    dataset = from_coco([{"id": 1, "name": "nut"}], {"category_id": "1", "segmentation": [square]})
+    assert mask_box(dataset.samples("train")[0].instances[0].mask) == (20, 20, 40, 24)
+    circle = {"label": "nut", "shape_type": "circle", "points": [["20", "20"], ["23", "24"]]}
+    (tmp_path / "in/a.json").write_text(json.dumps({"shapes": [circle]}))
+    (sample,) = import_dataset("labelme", tmp_path / "in/a.json", tmp_path / "b").dataset.samples("train")
+    assert sample.instances[0].box_xyxy == (15, 15, 25, 25)
 
 
 def test_our_own_set_keeps_its_poses_masks_and_meshes_through_coco(released_weights, tmp_path, all_samples):

@@ -66,7 +66,7 @@ def test_groups_are_crowds():
     ("name", "text"),
     [
         ("map.json", '{"Wombat": "animal", "0": "animal", "行人": "Human", "bicycle": null}'),
-        ("map.yaml", "animal: [wombat, 0]\nhuman: [行人]\nignore: [bicycle]"),
+        ("map.yaml", "animal: [wombat, 0.0]\nhuman: [行人]\nignore: [bicycle]"),
         ("map.toml", 'wombat = "animal"\n0 = "animal"\n"行人" = "human"\nbicycle = "ignore"'),
     ],
 )
@@ -84,3 +84,24 @@ def test_a_class_map_to_an_unknown_class_is_refused(tmp_path):
     (tmp_path / "map.json").write_text('{"oak": "tree"}')
     with pytest.raises(InputError, match="'oak' maps to 'tree'"):
         Vocabulary(tmp_path / "map.json")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("no: ignore", "read as False; put it in quotes"),
+        ("animal: [wombat, null]", "read as None"),
+        ("animal: [rider]\nRider: human", "'Rider' maps to two classes"),
+        ("animal:\n\t- wombat", "cannot be parsed: line 2: found character"),
+    ],
+)
+def test_an_unclear_class_map_is_refused_in_one_line(tmp_path, text, cause):
+    (tmp_path / "map.yaml").write_text(text)
+    with pytest.raises(InputError, match=f"map.yaml: .*{cause}.*\\Z"):
+        Vocabulary(tmp_path / "map.yaml")
+
+
+@pytest.mark.parametrize(("typed", "label"), [("Ka\u0308fer", "K\xe4fer"), ("K\xe4fer", "red Ka\u0308fer")])
+def test_a_class_map_matches_accents_in_either_unicode_form(tmp_path, typed, label):
+    (tmp_path / "map.yaml").write_text(f"{typed}: vehicle", encoding="utf-8")
+    assert Vocabulary(tmp_path / "map.yaml").of_text(label).target == "vehicle"

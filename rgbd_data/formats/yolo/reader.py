@@ -51,12 +51,12 @@ def settings_file(source: Source) -> Path | None:
             files += sorted(inner.parent.glob("*.*"))
     files = [path for path in files if not path.name.startswith(".")]
     for path in files:
-        if (
-            path.suffix.lower() in _YAML
-            and isinstance(fields := read_document(path), dict)
-            and "names" in fields
-        ):
-            return path
+        if path.suffix.lower() in _YAML:
+            fields = read_document(path)
+            if isinstance(fields, dict) and "names" in fields:
+                return path
+            if fields is None and path.stem.lower() == "data":
+                raise InputError(f"{path}: is empty; list the classes in it as 'names', or delete it")
     lists = [path for path in files if path.name.lower() in _NAME_LISTS or path.suffix.lower() == ".names"]
     if len({tuple(filter(None, text_lines(path))) for path in lists}) > 1:
         raise InputError(
@@ -70,7 +70,9 @@ def _settings(path: Path | None) -> dict[str, Any]:
     if path is None:
         return {"names": {}}
     if path.suffix.lower() not in _YAML:
-        return {"names": dict(enumerate(filter(None, text_lines(path))))}
+        if not (listed := list(filter(None, text_lines(path)))):
+            raise InputError(f"{path}: is empty; list the classes in it, one a line, or delete it")
+        return {"names": dict(enumerate(listed))}
     fields = read_document(path)
     try:
         names = yaml.load(path.read_bytes(), yaml.BaseLoader)["names"]  # all text: `no` and `007` are names
@@ -98,7 +100,8 @@ def _samples(source: Source, settings: dict[str, Any]) -> Iterator[Sample]:
         split = split or _split_in(settings, photo)
         return Sample(photo, *size, instances, split=split or (labels and source.split_of(labels)) or "train")
 
-    labelled, unmatched = set(), set()
+    labelled: dict[Path, Path] = {}
+    unmatched = set()
     for path in files:
         if (
             path not in lists
@@ -107,10 +110,12 @@ def _samples(source: Source, settings: dict[str, Any]) -> Iterator[Sample]:
         ):
             with source.skipping(path):
                 try:
-                    labelled.add(photo := finder.find(path, path.name))
+                    photo = finder.find(path, path.name)
                 except InputError:
                     unmatched.add(path.stem)  # so that no photo it may belong to passes as empty
                     raise
+                if labelled.setdefault(photo, path) != path:
+                    raise InputError(f"its photo {photo} already has the labels in {labelled[photo]}")
                 yield sample(photo, path)
     if source.path.is_dir():  # by YOLO's rule, a photo with no file shows none of the classes
         folders = {photo.parent for photo in labelled}
