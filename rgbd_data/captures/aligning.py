@@ -71,7 +71,7 @@ def _read(frames: Sequence[Frame]) -> Pictures:
     pictures = []
     for frame in frames:
         with suppress(InputError, OSError):  # whoever reads the frame reports the cause
-            pictures.append((frame.rgb(least_side=SIDE), frame.unaligned_depth()))
+            pictures.append((frame.rgb(least_side=SIDE), frame.in_dataset_units(frame.depth_values())))
     return pictures
 
 

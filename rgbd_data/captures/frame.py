@@ -90,9 +90,11 @@ class Frame:
 
     def depth(self, full_size: bool = True) -> np.ndarray | None:
         """(H, W) uint16 as a dataset holds it, aligned with the colour."""
-        if self.depth_kind is None:
-            return None
-        depth = self.unaligned_depth()
+        return None if self.depth_kind is None else self.depth_from(self.depth_values(), full_size)
+
+    def depth_from(self, values: np.ndarray, full_size: bool = True) -> np.ndarray:
+        """`depth`, given `depth_values`."""
+        depth = self.in_dataset_units(values)
         size = depth.shape[1], depth.shape[0]
         if self.registration and size == self.registration.depth.size:
             return self.registration(depth)
@@ -105,8 +107,7 @@ class Frame:
             f"{self.depth_place}: {sizes}; align depth to colour, or give a --camera file with both cameras"
         )
 
-    def unaligned_depth(self) -> np.ndarray:
-        values = self.depth_values()
+    def in_dataset_units(self, values: np.ndarray) -> np.ndarray:
         if self.depth_kind == "relative":
             return as_relative(values, self.depth_place)
         return as_millimetres(values, self.mm_per_unit, self.depth_place)
@@ -117,6 +118,11 @@ class Frame:
 
     @property
     def depth_place(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def depth_file(self) -> Path | bytes | None:
+        """The file that `depth_values` reads, or its bytes."""
         raise NotImplementedError
 
     def rgb_file(self) -> bytes:
@@ -139,6 +145,10 @@ class FileFrame(Frame):
     @property
     def depth_place(self) -> str:
         return str(self.depth_path)
+
+    @property
+    def depth_file(self) -> Path | None:
+        return self.depth_path
 
     def rgb(self, least_side: int | None = None) -> np.ndarray:
         return read_rgb(self.path, least_side=least_side)
@@ -173,6 +183,10 @@ class MemoryFrame(Frame):
     @property
     def depth_place(self) -> str:
         return f"{self.place}'s depth"
+
+    @property
+    def depth_file(self) -> bytes | None:
+        return self.values if isinstance(self.values, bytes) else None
 
     def rgb(self, least_side: int | None = None) -> np.ndarray:
         return super().rgb(least_side) if isinstance(self.colour, bytes) else self.colour

@@ -1,14 +1,17 @@
 """Checking a source's samples before any is written: every picture decodes, and every box lies on it."""
 
 import hashlib
+import io
 import json
+import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from rgbd_data.errors import InputError
-from rgbd_data.formats.photos import rgb_file
+from rgbd_data.formats.photos import FrameSample, rgb_file
 from rgbd_data.formats.source import Source
 from rgbd_data.images import encode_depth, is_deep, open_picture
 from rgbd_data.orientation import PhotoHeader
@@ -27,26 +30,14 @@ class Checked:
     suffix: str | None  # of the copy; None if the photo has to be encoded anew
     photo_hash: str
     digest: bytes = b""  # of its pictures and labels
-
-    def depth(self) -> np.ndarray | None:
-        """The sample's own depth, upright."""
-        depth = self.sample.depth()
-        if depth is None or depth.shape[::-1] == self.header.size:
-            return depth
-        if depth.shape[::-1] == self.header.stored_size:
-            return np.ascontiguousarray(self.header.upright_pixels(depth))
-        sizes = "{} x {}, but the photo is {} x {}".format(*depth.shape[::-1], *self.header.size)
-        raise InputError(f"its depth {self.sample.depth_path} is {sizes}; align depth to colour first")
+    depth_file: Path | bytes | None = None  # its own depth as a dataset's PNG, where the check has found that
 
     def depth_png(self) -> bytes | None:
-        """The sample's own depth as a dataset's file. One that is that already is not decoded again."""
-        path = self.sample.depth_path
-        if path and type(self.sample).depth is Sample.depth and self.header.orientation == 1:
-            data = path.read_bytes()
-            if data.startswith(b"\x89PNG"):
-                return data
-        depth = self.depth()
-        return None if depth is None else encode_depth(depth)
+        """The sample's own depth as a dataset's file."""
+        if self.depth_file:
+            return self.depth_file if isinstance(self.depth_file, bytes) else self.depth_file.read_bytes()
+        depth = self.sample.depth()
+        return None if depth is None else encode_depth(_upright(depth, self.sample, self.header))
 
 
 def checked_samples(samples: Iterable[Sample], source: Source) -> Iterator[Checked]:
@@ -105,7 +96,39 @@ def _check(sample: Sample) -> Checked:
     )
     labels = sample.id, sample.split, sample.instances, sample.camera, sample.labelled, sample.extra
     digest = hashlib.sha256(f"{checked.photo_hash}{labels!r}".encode(errors="backslashreplace"))
-    if (depth := checked.depth()) is not None:
+    depth, checked.depth_file = _own_depth(sample, header)
+    if depth is not None:
         digest.update(depth.tobytes())
     checked.digest = digest.digest()
     return checked
+
+
+def _own_depth(sample: Sample, header: PhotoHeader) -> tuple[np.ndarray | None, Path | bytes | None]:
+    """The upright depth, and its `Checked.depth_file`. A PNG that needs no change is copied."""
+    if isinstance(sample, FrameSample):
+        values = sample.frame.depth_values()
+        depth = _upright(sample.frame.depth_from(values), sample, header)
+        file = sample.frame.depth_file
+        if file and np.array_equal(values, depth) and _is_depth_png(file, depth):
+            return depth, file
+        return depth, encode_depth(depth)  # kept, as registering it again would cost more
+    if (stored := sample.depth()) is None:
+        return None, None
+    depth, file = _upright(stored, sample, header), sample.depth_path
+    as_stored = depth is stored and type(sample).depth is Sample.depth
+    return depth, file if as_stored and file and _is_depth_png(file, depth) else None
+
+
+def _upright(depth: np.ndarray, sample: Sample, header: PhotoHeader) -> np.ndarray:
+    if depth.shape[::-1] == header.size:
+        return depth
+    if depth.shape[::-1] == header.stored_size:
+        return np.ascontiguousarray(header.upright_pixels(depth))
+    sizes = "{} x {}, but the photo is {} x {}".format(*depth.shape[::-1], *header.size)
+    raise InputError(f"its depth {sample.depth_path} is {sizes}; align depth to colour first")
+
+
+def _is_depth_png(file: Path | bytes, depth: np.ndarray) -> bool:
+    """Whether its header is that of one 16-bit channel, of the size of `depth`."""
+    with io.BytesIO(file) if isinstance(file, bytes) else file.open("rb") as stream:
+        return stream.read(26)[12:] == b"IHDR" + struct.pack(">IIBx", *depth.shape[::-1], 16)
