@@ -13,7 +13,8 @@ from typing import Any
 import cv2
 
 from rgbd_data import __version__
-from rgbd_data.camera import Camera, read_calibration, read_camera
+from rgbd_data.camera import Camera, read_calibration
+from rgbd_data.camera.files import colour_camera
 from rgbd_data.depth.estimator import locate_model
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.cluster import Cluster
@@ -137,7 +138,7 @@ def _camera(settings: Settings) -> Camera:
     stated = calibration.colour[0]
     if stated.width and len(calibration.colour) == 1:
         camera = stated.fitted(*settings.size) if settings.size else stated
-    elif not (camera := read_camera(settings.camera, settings.size)).width:
+    elif not (camera := colour_camera(calibration, settings.size, settings.camera)).width:
         raise InputError(f"{settings.camera}: states no picture size; give the camera's as --size WxH")
     camera = camera.undistorted()
     if not 32 <= min(camera.width, camera.height) <= max(camera.width, camera.height) <= MAX_SIDE_PX:

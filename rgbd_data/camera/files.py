@@ -26,7 +26,11 @@ class NoCalibration(InputError):
 
 def read_camera(path: str | Path, size: Size | None = None) -> Camera:
     """The colour camera of a calibration file, for pictures of `size` if that is given."""
-    calibration = read_calibration(path)
+    return colour_camera(read_calibration(path), size, path)
+
+
+def colour_camera(calibration: Calibration, size: Size | None, path: str | Path) -> Camera:
+    """`read_camera` of a file that has been read already."""
     try:
         if size:
             return calibration.colour_camera(size)
