@@ -9,6 +9,7 @@ from rgbd_data.errors import InputError
 from rgbd_data.images import quantise_relative, read_unchanged
 from rgbd_data.runtime.files import BAD_ARRAY_ERRORS
 from rgbd_data.runtime.limits import MAX_PIXELS, check_pixels
+from rgbd_data.runtime.muting import muted_stdout
 
 ARRAY_SUFFIXES = frozenset({".exr", ".npy", ".npz", ".pfm", ".raw"})  # files that hold nothing but depth
 NEAREST_SCENE_MM = 20  # no depth camera works nearer, so smaller numbers are in another unit
@@ -92,7 +93,9 @@ def _exr(path: Path) -> np.ndarray:
         with OpenEXR.File(str(path), header_only=True) as file:
             low, high = file.header()["dataWindow"]
             check_pixels(path, int(np.prod(high.astype(np.int64) - low + 1)))
-        with OpenEXR.File(str(path)) as file:
+        with muted_stdout(), OpenEXR.File(str(path)) as file:  # it prints, not raises, if pixels are missing
+            if not file.parts:
+                raise ValueError("it is cut short or damaged")
             channels = {name: channel.pixels for name, channel in file.channels().items()}
     except (IndexError, RuntimeError, ValueError) as error:
         raise InputError(f"{path}: cannot be read as an EXR picture: {error}") from error

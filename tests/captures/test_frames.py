@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import cv2
@@ -11,6 +12,7 @@ import pytest
 from PIL import Image
 from pypcd4 import Encoding, PointCloud
 
+from rgbd_data import images
 from rgbd_data.camera import Calibration, Camera
 from rgbd_data.captures import read_frames
 from rgbd_data.captures.frame import FrameOptions
@@ -18,6 +20,7 @@ from rgbd_data.captures.streams.recording import aligned_stream
 from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.inference.detections import Detections
 from rgbd_data.detector.pose.locate import locate
+from rgbd_data.errors import InputError
 from rgbd_data.exporting import export_dataset
 from rgbd_data.images import quantise_relative, read_rgb
 from rgbd_data.importing import import_dataset
@@ -289,3 +292,34 @@ def test_an_export_finds_its_own_depth_whatever_the_order_of_ids(tmp_path, save_
     ).dataset
     assert [one.depth()[0, 0] for one in back.samples("train")] == [501, 502, 503]
     assert back.samples("train")[0].camera == dataset.samples("train")[0].camera
+
+
+def test_a_cut_exr_is_refused_with_nothing_on_standard_output(tmp_path, truth, capfd):
+    save(tmp_path / "rgb/1.png", truth.rgb)
+    save(path := tmp_path / "depth/1.exr", truth.depth.astype(np.float32))
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(InputError, match=r"1\.exr: .*cut short or damaged"):
+        import_dataset("rgbd", tmp_path, tmp_path / "out")
+    assert capfd.readouterr().out == ""
+
+
+@pytest.mark.parametrize(("kind", "encodings"), [("bag", 1), ("millimetres", 0), ("tenths", 1)])
+def test_an_import_decodes_depth_once_and_encodes_it_at_most_once(
+    tmp_path, truth, save_bag, monkeypatch, kind, encodings
+):
+    if kind == "bag":
+        words, options = ("rgbd", save_bag(tmp_path / "take.bag", 1)), {}
+    else:
+        units = 10 if kind == "tenths" else 1
+        save(tmp_path / "in/1.png", truth.rgb)
+        save(tmp_path / "in/1.json", {"shapes": []})
+        save(tmp_path / "depth/1.png", truth.depth * units)
+        words = "labelme", tmp_path / "in"
+        options = {"depth_dir": tmp_path / "depth", "depth_scale": 1 / units, "aligned": True}
+    calls = []
+    for module, name in ((cv2, "imdecode"), (images.zlib_ng, "compress")):
+        plain = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given, f=plain, name=name: calls.append(name) or f(*given))
+    (sample,) = import_dataset(*words, tmp_path / "out", **options).dataset.samples("train")
+    assert Counter(calls) == Counter(imdecode=1, compress=encodings)
+    assert (np.abs(sample.depth().astype(int) - truth.depth) <= 1).mean() > 0.96
