@@ -13,6 +13,7 @@ from typing import Any
 import pycocotools.mask
 
 from rgbd_data.camera import Camera
+from rgbd_data.dataset.model_files import ModelFile, stored_symmetries
 from rgbd_data.dataset.records import Record, instance_from, lens_of
 from rgbd_data.dataset.splits import split_named
 from rgbd_data.errors import InputError
@@ -78,15 +79,15 @@ def _load(file: _CocoFile, store: sqlite3.Connection, source: Source) -> _CocoFi
     return file
 
 
-def _models(files: list[_CocoFile]) -> dict[str, Path]:
-    """The meshes of one of our datasets."""
-    roots = dict.fromkeys(filter(None, (enclosing_dataset(file.path.absolute()) for file in files)))
-    folders = (root / "models" for root in roots if (root / "models").is_dir())
-    return {
-        mesh.relative_to(folder).with_suffix("").as_posix(): mesh
-        for folder in folders
-        for mesh in find_files(folder, {".ply"})
-    }
+def _models(files: list[_CocoFile]) -> dict[str, ModelFile]:
+    """The meshes of one of our datasets, with their symmetries."""
+    models = {}
+    for root in dict.fromkeys(filter(None, (enclosing_dataset(file.path.absolute()) for file in files))):
+        folder, symmetries = root / "models", stored_symmetries(root)
+        for mesh in find_files(folder, {".ply"}) if folder.is_dir() else ():
+            model = mesh.relative_to(folder).with_suffix("").as_posix()
+            models[model] = ModelFile(mesh, symmetries.get(model))
+    return models
 
 
 def _key(id: Any) -> str:
