@@ -23,6 +23,7 @@ from rgbd_data.detector.settings import Input
 @click.option(
     "--plot", type=PATH, metavar="FILE", help="Draw the precision-recall curves: .png, .svg or .pdf."
 )
+@click.option("--bop-csv", type=PATH, metavar="FILE", help="Write the poses as BOP's results file.")
 @device_option
 def evaluate_command(
     weights: Path | None,
@@ -33,9 +34,10 @@ def evaluate_command(
     size: int | None,
     as_json: bool,
     plot: Path | None,
+    bop_csv: Path | None,
     device: str,
 ) -> None:
-    """Score a detector: COCO AP, and VOC mAP at IoU 0.5.
+    """Score a detector: AP of boxes and masks, and ADD(-S) and BOP's average recall of poses.
 
     \b
     Example:
@@ -51,9 +53,9 @@ def evaluate_command(
     if weights:
         from rgbd_data.detector.detect import Detector
 
-        scores = evaluate(Detector.load(weights, device, size), data, split, input)
+        scores = evaluate(Detector.load(weights, device, size), data, split, input, bop_csv=bop_csv)
     elif detections:
-        scores = evaluate_results(detections, data, split)
+        scores = evaluate_results(detections, data, split, bop_csv=bop_csv)
     click.echo(json.dumps(scores.as_dict(), indent=1) if as_json else scores.table())
     if plot:
         from rgbd_data.detector.metrics.plots import plot_precision_recall

@@ -6,13 +6,11 @@ Scoring results needs no PyTorch, so only the functions that run a network impor
 from __future__ import annotations
 
 import logging
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from tqdm import tqdm
 
 from rgbd_data.dataset import Dataset
@@ -26,7 +24,6 @@ from rgbd_data.detector.metrics.average_precision import (
 )
 from rgbd_data.detector.settings import MIN_SCORE, Detail, Input
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.files import read_document
 from rgbd_data.runtime.threads import network_map
 from rgbd_data.sample import Sample
 
@@ -36,8 +33,18 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def evaluate(detector: Detector, data: str | Path, split: str | None = None, input: Input = "rgbd") -> Scores:
-    """Score `detector` on one split: by default `test`, else `val`, else the only one."""
+def evaluate(
+    detector: Detector,
+    data: str | Path,
+    split: str | None = None,
+    input: Input = "rgbd",
+    *,
+    bop_csv: str | Path | None = None,
+) -> Scores:
+    """Score `detector` on one split: by default `test`, else `val`, else the only one.
+
+    `bop_csv` is a file to write the poses to, as BOP's results.
+    """
     dataset = Dataset(data)
     splits = _chosen_splits(dataset, split)
     samples = [sample for name in splits for sample in dataset.samples(name)]
@@ -46,7 +53,7 @@ def evaluate(detector: Detector, data: str | Path, split: str | None = None, inp
         log.warning("The detector does not know these classes, which score 0: %s", ", ".join(unknown))
     detections = detect_samples(detector, samples, input)
     found = list(tqdm(detections, total=len(samples), unit=" pictures", disable=None, leave=False))
-    scores = score_detections(samples, found, dataset.classes)
+    scores = _score(dataset, samples, found, bop_csv)
     scores.false_alarms = count_false_alarms(samples, found, dataset.classes, detector.threshold)
     return scores
 
@@ -62,8 +69,12 @@ def unknown_classes(detector: Detector, classes: Collection[str], data: str | Pa
     return unknown
 
 
-def evaluate_results(results: str | Path, data: str | Path, split: str | None = None) -> Scores:
-    """Score a COCO results file: a list of `image_id`, `category_id`, `bbox` and `score`."""
+def evaluate_results(
+    results: str | Path, data: str | Path, split: str | None = None, *, bop_csv: str | Path | None = None
+) -> Scores:
+    """Score a COCO results file: `image_id`, `category_id`, `bbox` and `score`, with any masks and poses."""
+    from rgbd_data.detector.metrics.results import ResultsFile
+
     dataset = Dataset(data)
     if len(splits := _chosen_splits(dataset, split)) > 1:
         raise InputError(
@@ -71,34 +82,41 @@ def evaluate_results(results: str | Path, data: str | Path, split: str | None = 
         )
     samples, names = dataset.read(splits[0])
     _check_scored(samples, dataset, splits)
-    rows = _result_rows(Path(results), {sample.id for sample in samples})
-    used = {int(row[5]) for table in rows.values() for row in table}
+    file = ResultsFile(Path(results), samples)
+    used = file.category_ids
     # A detector that was trained on a YOLO export numbers the classes in order, from 0 or from 1.
     numberings = (
         [names] if used <= names.keys() else [dict(enumerate(dataset.classes, first)) for first in (0, 1)]
     )
-    scores = [_score_rows(rows, samples, one, dataset.classes) for one in numberings if used <= one.keys()]
-    if not scores:
+    readings = [file.detections(one) for one in numberings if used <= one.keys()]
+    if not readings:
         raise InputError(
             f"{results}: the classes do not match: category_id {min(used - names.keys())} is not in {names}"
         )
     if not used <= names.keys():
         log.info("The results' category ids are taken to number the classes in order, as in a YOLO export")
-    return max(scores, key=lambda one: one.as_dict()["map50"])
+        readings.sort(key=lambda found: -score_detections(samples, found, dataset.classes).mean("map50"))
+    return _score(dataset, samples, readings[0], bop_csv)
 
 
-def _score_rows(
-    rows: Mapping[int, list[list[float]]],
-    samples: Sequence[Sample],
-    names: Mapping[int, str],
-    classes: Sequence[str],
+def _score(
+    dataset: Dataset, samples: Sequence[Sample], found: Sequence[Detections], bop_csv: str | Path | None
 ) -> Scores:
-    indices, found = {id: index for index, id in enumerate(names)}, []
-    for sample in samples:
-        table = np.array(rows[sample.id]).reshape(-1, 6)
-        class_index = np.array([indices[int(id)] for id in table[:, 5]], int)
-        found.append(Detections(table[:, :4], table[:, 4], class_index, tuple(names.values())))
-    return score_detections(samples, found, classes)
+    from rgbd_data.detector.metrics.scoring import score_all, with_dataset_names
+    from rgbd_data.formats.bop.results import PoseEstimate, write_results
+
+    found = with_dataset_names(samples, found)
+    if bop_csv:
+        if all(one.poses is None for one in found):
+            raise InputError(f"{bop_csv}: not written, as the detections have no poses")
+        estimates = [
+            PoseEstimate(sample, label, float(score), fitted.pose)
+            for sample, one in zip(samples, found, strict=True)
+            for label, score, fitted in zip(one.labels, one.score, one.poses or (), strict=False)
+            if fitted
+        ]
+        write_results(dataset, estimates, Path(bop_csv))
+    return score_all(dataset, samples, found)
 
 
 def detect_samples(detector: Detector, samples: Sequence[Sample], input: Input) -> Iterator[Detections]:
@@ -129,31 +147,3 @@ def _check_scored(samples: Sequence[Sample], dataset: Dataset, splits: Sequence[
     if not scored_classes(samples):
         raise InputError(f"{dataset.root}: the split '{name}' has no boxes to score")
     log.info("Scoring the %d pictures of the split '%s'", len(samples), name)
-
-
-def _result_rows(path: Path, image_ids: set[int]) -> dict[int, list[list[float]]]:
-    """For each picture, rows of x0, y0, x1, y1, score and category id."""
-    records = read_document(path)
-    if not isinstance(records, list):
-        raise InputError(f"{path}: COCO results are a JSON list of image_id, category_id, bbox and score")
-    rows = defaultdict(list)
-    for number, record in enumerate(records, 1):
-        try:
-            image_id, category_id, (x, y, w, h) = record["image_id"], record["category_id"], record["bbox"]
-            row = [float(x), float(y), float(x) + float(w), float(y) + float(h), float(record["score"])]
-            image_id = int(image_id) if isinstance(image_id, str) and image_id.isdecimal() else image_id
-            if image_id not in image_ids:
-                raise ValueError(f"this split has no image_id {image_id!r}; is --split right?")
-            if not (
-                isinstance(category_id, int | float) and abs(category_id) < 2**53 and category_id % 1 == 0
-            ):
-                raise ValueError(
-                    f"the classes do not match: category_id {category_id!r} is not a whole number"
-                )
-            if not np.isfinite(row).all() or row[2] < row[0] or row[3] < row[1]:
-                raise ValueError("bbox must be finite x, y, width and height, and score finite")
-        except (KeyError, TypeError, ValueError) as error:
-            cause = f"it has no {error}" if isinstance(error, KeyError) else error
-            raise InputError(f"{path}: result {number}: {cause}") from error
-        rows[image_id].append([*row, category_id])
-    return rows

@@ -9,16 +9,27 @@ from typing import Any
 
 import numba
 import numpy as np
+import pycocotools.mask
 
 from rgbd_data.boxes import overlaps
 from rgbd_data.detector.inference.detections import Detections
+from rgbd_data.detector.metrics.pose_matches import PoseScores
 from rgbd_data.sample import Sample
 
 COCO_IOUS = np.linspace(0.5, 0.95, 10)
 COCO_RECALLS = np.linspace(0, 1, 101)
 COCO_DETECTIONS = 100  # of one class in one picture
 VOC_IOU = 0.5
-METRICS = ("map", "map50", "voc_map50")
+METRICS = ("map", "map50", "voc_map50")  # of boxes
+HEADINGS = {
+    "map": "COCO AP",
+    "map50": "COCO AP50",
+    "voc_map50": "VOC AP50",
+    "mask_map": "mask AP",
+    "mask_map50": "mask AP50",
+    "add": "ADD(-S)",
+    "bop_ar": "BOP AR",
+}
 _MISS, _HIT, _UNSCORED = 0, 1, -1
 
 
@@ -38,44 +49,61 @@ class ClassScore:
 
 @dataclass
 class Scores:
-    """The scores of each class that has a box. All APs run from 0 to 1."""
+    """The scores of each class that has a box. All run from 0 to 1."""
 
     pictures: int
     per_class: dict[str, ClassScore]
     false_alarms: dict[str, int] = field(default_factory=dict)  # of classes with no box, and so no AP
+    masks: dict[str, ClassScore] = field(default_factory=dict)  # the same APs, by the overlap of masks
+    poses: PoseScores | None = None
 
     def mean(self, metric: str) -> float:
-        return float(np.mean([getattr(scores, metric) for scores in self.per_class.values()]))
+        return self.metrics()[metric]
+
+    def metrics(self, label: str | None = None) -> dict[str, float]:
+        """Those of `HEADINGS` that one class has. With no `label`, APs are means over classes."""
+        found = {}
+        for prefix, per_class, names in (
+            ("", self.per_class, METRICS),
+            ("mask_", self.masks, ("map", "map50")),
+        ):
+            chosen = [scores for name, scores in per_class.items() if label in (None, name)]
+            for name in names if chosen else ():
+                found[prefix + name] = float(np.mean([getattr(scores, name) for scores in chosen]))
+        if self.poses and (label is None or label in self.poses.passed):
+            recalls = self.poses.recalls(label)
+            found |= {"add": recalls.add, "bop_ar": recalls.bop_ar}
+        return found
 
     def as_dict(self) -> dict[str, Any]:
-        per_class = {
-            name: {m: getattr(scores, m) for m in METRICS} for name, scores in self.per_class.items()
-        }
-        means = {metric: self.mean(metric) for metric in METRICS}
-        return means | {"per_class": per_class, "false_alarms": self.false_alarms}
+        per_class = {name: self.metrics(name) for name in self.per_class}
+        return self.metrics() | {"per_class": per_class, "false_alarms": self.false_alarms}
 
     def __str__(self) -> str:
         return self.table()
 
     def table(self) -> str:
         """The scores as a text table, in percent."""
-        rows: list[tuple[Any, ...]] = [
-            (name, s.boxes, *(getattr(s, m) for m in METRICS)) for name, s in self.per_class.items()
-        ]
-        rows.append(("all", sum(row[1] for row in rows), *map(self.mean, METRICS)))
-        width = max(len("class"), *(len(row[0]) for row in rows))
-        lines = [f"{'class':{width}}    boxes  COCO AP  COCO AP50  VOC AP50"]
-        for name, boxes, coco, coco50, voc in rows:
-            lines.append(f"{name:{width}} {boxes:8d} {100 * coco:8.1f} {100 * coco50:10.1f} {100 * voc:9.1f}")
+        rows = [(name, scores.boxes, self.metrics(name)) for name, scores in self.per_class.items()]
+        rows.append(("all", sum(boxes for _, boxes, _ in rows), means := self.metrics()))
+        width = max(len("class"), *(len(name) for name, _, _ in rows))
+        lines = [f"{'class':{width}}    boxes" + "".join(f"  {HEADINGS[metric]}" for metric in means)]
+        for name, boxes, own in rows:
+            cells = {HEADINGS[m]: f"{100 * own[m]:.1f}" if m in own else "-" for m in means}
+            figures = "".join(cell.rjust(len(heading) + 2) for heading, cell in cells.items())
+            lines.append(f"{name:{width}} {boxes:8d}{figures}")
         for name, count in self.false_alarms.items():
             lines.append(f"{name}: in no picture, but detected {count:,} time{'s' * (count != 1)}")
         return "\n".join(lines)
 
 
 def score_detections(
-    samples: Sequence[Sample], found: Sequence[Detections], classes: Sequence[str]
+    samples: Sequence[Sample], found: Sequence[Detections], classes: Sequence[str], by_mask: bool = False
 ) -> Scores:
-    """Classes match by name. A class counts only in the pictures that label it."""
+    """Classes match by name. A class counts only in the pictures that label it.
+
+    `by_mask` takes the overlap of masks in place of that of boxes; every true instance needs one.
+    """
     matches: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {name: [] for name in classes}
     boxes = dict.fromkeys(classes, 0)
     for sample, detections in sorted(zip(samples, found, strict=True), key=lambda pair: pair[0].id):
@@ -84,10 +112,8 @@ def score_detections(
             boxes[instance.label] += instance.label in labelled and not instance.crowd
         for index in np.unique(detections.class_index):
             if (name := detections.classes[index]) in labelled:
-                chosen = detections.class_index == index
-                matches[name].append(
-                    _match(sample, name, detections.box_xyxy[chosen], detections.score[chosen])
-                )
+                chosen = np.flatnonzero(detections.class_index == index)
+                matches[name].append(_match(sample, name, detections, chosen, by_mask))
     return Scores(
         len(samples), {name: _class_score(matches[name], boxes[name]) for name in classes if boxes[name]}
     )
@@ -121,16 +147,21 @@ def best_threshold(scores: Sequence[Scores]) -> float:
 
 
 def _match(
-    sample: Sample, name: str, box_xyxy: np.ndarray, score: np.ndarray
+    sample: Sample, name: str, found: Detections, chosen: np.ndarray, by_mask: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Scores, falling, and each detection's outcome at COCO's ten thresholds and then by VOC's rule."""
-    order = np.argsort(-score, kind="stable")
+    order = chosen[np.argsort(-found.score[chosen], kind="stable")]
     truths = sorted((one for one in sample.instances if one.label == name), key=lambda one: one.crowd)
     crowd = [one.crowd for one in truths]
-    overlap = overlaps(box_xyxy[order], [one.box_xyxy for one in truths], crowd)
+    if not by_mask:
+        overlap = overlaps(found.box_xyxy[order], [one.box_xyxy for one in truths], crowd)
+    elif truths and found.masks:
+        overlap = pycocotools.mask.iou([found.masks[at] for at in order], [one.mask for one in truths], crowd)
+    else:
+        overlap = np.zeros((len(order), len(truths)))
     outcomes = _outcomes(np.ascontiguousarray(overlap), crowd.count(False))
     outcomes[COCO_DETECTIONS:, :-1] = _UNSCORED
-    return score[order], outcomes
+    return found.score[order], outcomes
 
 
 @numba.njit(cache=True, nogil=True)

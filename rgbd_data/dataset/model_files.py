@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rgbd_data.dataset.records import Record
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.files import read_document, replacing
+from rgbd_data.runtime.files import find_files, read_document, replacing
 
 SYMMETRIES_FILE = "models/symmetries.json"
 
@@ -32,6 +32,14 @@ def stored_symmetries(root: Path) -> dict[str, Record]:
     if not isinstance(stored, dict) or not all(isinstance(entry, dict) for entry in stored.values()):
         raise InputError(f"{path}: must map each model's name to its symmetries")
     return stored
+
+
+def model_files(root: Path) -> dict[str, ModelFile]:
+    """All that a dataset has, by `Pose.model`."""
+    folder, stored = root / "models", stored_symmetries(root)
+    meshes = find_files(folder, {".ply"}) if folder.is_dir() else []
+    names = {mesh.relative_to(folder).with_suffix("").as_posix(): mesh for mesh in meshes}
+    return {model: ModelFile(mesh, stored.get(model)) for model, mesh in names.items()}
 
 
 def copy_models(models: Mapping[str, ModelFile], root: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rgbd_data.dataset.model_files import SYMMETRIES_FILE, model_path, stored_symmetries
+from rgbd_data.dataset.model_files import SYMMETRIES_FILE, model_files, model_path, stored_symmetries
 from rgbd_data.errors import MALFORMED, InputError
 from rgbd_data.geometry.symmetries import Symmetries, find_symmetries
 
@@ -53,12 +53,8 @@ def read_models(dataset_root: str | Path, models: Iterable[str] | None = None) -
     Symmetries that the dataset does not store are found from the mesh.
     """
     root = Path(dataset_root)
-    if models is None:
-        folder = root / "models"
-        paths = (path for path in folder.rglob("*.ply") if path.is_file() and path.name[0] != ".")
-        models = sorted(path.relative_to(folder).as_posix().removesuffix(".ply") for path in paths)
     stored, parts = stored_symmetries(root), {}
-    for model in dict.fromkeys(models):
+    for model in dict.fromkeys(model_files(root) if models is None else models):
         mesh = _read_ply(model_path(root, model))
         try:
             symmetries = Symmetries.from_bop(stored[model]) if model in stored else None
@@ -81,7 +77,8 @@ def _read_ply(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
             raise ValueError("it has no triangles, or they name vertices that it lacks")
         if not (np.abs(vertices) < 1e30).all() or not np.ptp(vertices, axis=0).any():
             raise ValueError("its vertices are not finite, or all in one place")
-        coloured = isinstance(look, trimesh.visual.ColorVisuals) and look.kind
-        return vertices, faces, np.array(look.vertex_colors[:, :3]) if coloured else None
+        if isinstance(look, trimesh.visual.ColorVisuals) and look.kind:
+            return vertices, faces, np.array(look.vertex_colors[:, :3])
+        return vertices, faces, None
     except MALFORMED as error:
         raise InputError(f"{path}: cannot be read as a PLY mesh: {error}") from error

@@ -13,7 +13,7 @@ from typing import Any
 import pycocotools.mask
 
 from rgbd_data.camera import Camera
-from rgbd_data.dataset.model_files import ModelFile, stored_symmetries
+from rgbd_data.dataset.model_files import ModelFile, model_files
 from rgbd_data.dataset.records import Record, instance_from, lens_of
 from rgbd_data.dataset.splits import split_named
 from rgbd_data.errors import InputError
@@ -21,7 +21,7 @@ from rgbd_data.formats.photos import PhotoFinder, extent
 from rgbd_data.formats.source import Contents, Source
 from rgbd_data.masks import as_text, decode_mask, encode_mask
 from rgbd_data.orientation import PhotoHeader
-from rgbd_data.runtime.files import enclosing_dataset, find_files
+from rgbd_data.runtime.files import enclosing_dataset
 from rgbd_data.runtime.json_stream import list_items
 from rgbd_data.sample import CREDIT_KEYS, MATERIALS, ORIGIN_KEYS, Box, Instance, Rle, Sample
 
@@ -81,13 +81,8 @@ def _load(file: _CocoFile, store: sqlite3.Connection, source: Source) -> _CocoFi
 
 def _models(files: list[_CocoFile]) -> dict[str, ModelFile]:
     """The meshes of one of our datasets, with their symmetries."""
-    models = {}
-    for root in dict.fromkeys(filter(None, (enclosing_dataset(file.path.absolute()) for file in files))):
-        folder, symmetries = root / "models", stored_symmetries(root)
-        for mesh in find_files(folder, {".ply"}) if folder.is_dir() else ():
-            model = mesh.relative_to(folder).with_suffix("").as_posix()
-            models[model] = ModelFile(mesh, symmetries.get(model))
-    return models
+    roots = dict.fromkeys(filter(None, (enclosing_dataset(file.path.absolute()) for file in files)))
+    return {model: file for root in roots for model, file in model_files(root).items()}
 
 
 def _key(id: Any) -> str:
@@ -163,7 +158,7 @@ def _instance(record: Record, file: _CocoFile, header: PhotoHeader, stored: bool
     if (label := file.names.get(_key(record["category_id"]))) is None:
         raise InputError(f"{which}: there is no category {record['category_id']}")
     try:
-        mask = _mask(record.get("segmentation"), *(header.stored_size if stored else header.size))
+        mask = parse_mask(record.get("segmentation"), *(header.stored_size if stored else header.size))
         x, y, width, height = map(
             float, record.get("bbox") or (pycocotools.mask.toBbox(mask) if mask else ())
         )
@@ -198,7 +193,7 @@ def _turned(box: Box, degrees: float) -> Box:
     return extent(((x0 + x1 + side * across) / 2, (y0 + y1 + side * down) / 2) for side in (-1, 1))
 
 
-def _mask(outline: Any, width: int, height: int) -> Rle | None:
+def parse_mask(outline: Any, width: int, height: int) -> Rle | None:
     """Polygons or run lengths as compressed RLE. pycocotools trusts its input, so that is checked here."""
     if not outline:
         return None

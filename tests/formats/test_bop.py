@@ -165,4 +165,6 @@ def test_linemod_occluded_comes_back_with_its_own_figures(samples, tmp_path):
             assert new["bbox_obj"] == pytest.approx(old["bbox_obj"], abs=1)  # drawn anew beyond the picture
     theirs, ours = both("models/models_info.json", "models/models_info.json")
     for id, measures in ours.items():
-        assert measures == pytest.approx({key: theirs[id][key] for key in measures}, abs=0.01)
+        assert measures.keys() == theirs[id].keys()
+        for key, value in measures.items():
+            np.testing.assert_allclose(value, theirs[id][key], atol=0.01)

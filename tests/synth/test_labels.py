@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis.extra.numpy import arrays
 from pycocotools.coco import COCO
 
+from rgbd_data.dataset.model_files import stored_symmetries
 from rgbd_data.synth import generate
 from rgbd_data.synth.labels import _compress, _run_lengths, _silhouette_bounds
 
@@ -94,6 +95,13 @@ def test_pycocotools_finds_boxes_and_areas_that_match_the_masks(default_set):
 def test_the_set_holds_each_mesh_in_millimetres(default_set, models):
     stored = trimesh.load_mesh(default_set.root / "models/pipe/straight_40.stl.ply")
     assert stored.bounds == pytest.approx(trimesh.load_mesh(models / "pipe/straight_40.stl").bounds, abs=1e-3)
+
+
+def test_the_set_holds_each_parts_symmetries(default_set):
+    stored = stored_symmetries(default_set.root)
+    assert len(stored["nut/hex_m12.stl"]["symmetries_discrete"]) == 11
+    assert list(stored["pipe/straight_40.stl"]) == ["symmetries_continuous"]
+    assert stored["clamp/c_clamp_50.ply"] == {}
 
 
 def test_classes_are_even_and_large_enough(default_set, records):

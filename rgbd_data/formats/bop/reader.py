@@ -174,6 +174,8 @@ def _sample(scene: _BopScene, frame: str, objects: _BopModels) -> Sample:
     sample.camera = Camera.from_matrix(_numbers(camera, "cam_K", 9), *size)
     sample.depth_path, sample.depth_kind = depth, "metric" if depth else None
     sample.extra = {"source_id": int(frame)}
+    if (scene_name := folded(scene.folder).name).isdecimal():
+        sample.extra["source_scene"] = int(scene_name)
     truths = (scene.truths or {}).get(frame)
     labelled = () if truths is None else camera.get("labelled", scene.labelled)
     sample.labelled = sorted({objects.label(int(id)) for id in labelled})

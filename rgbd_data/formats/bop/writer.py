@@ -11,18 +11,16 @@ import pycocotools.mask
 
 from rgbd_data.dataset.records import Record
 from rgbd_data.errors import InputError
-from rgbd_data.formats.bop.reader import MODEL_FILE
+from rgbd_data.formats.bop.numbering import object_ids, scene_ids
 from rgbd_data.formats.photos import whole_pixels
 from rgbd_data.formats.target import Target, copy_photo, stem, write_bytes, write_text
 from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.masks import mask_area
-from rgbd_data.runtime.threads import chunks
 from rgbd_data.sample import Instance, Rle, Sample
 
 if TYPE_CHECKING:
     from rgbd_data.formats.bop.meshes import BopMesh
 
-_FRAMES_PER_SCENE = 1000
 _UNFILTERED = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]  # for masks, smaller and faster
 
 
@@ -39,13 +37,11 @@ class _BopObject:
 
 def write(target: Target) -> None:
     parts = _write_models(target)
-    folders: dict[int, Path] = {}
-    for split in target.splits:
-        samples = (sample for sample in target.samples if sample.split == split)
-        for number, scene in enumerate(chunks(samples, _FRAMES_PER_SCENE)):
-            for name in ("rgb", "depth", "mask", "mask_visib"):
-                folder = target.subfolder(split, f"{number:06d}", name).parent
-            folders |= {sample.id: folder for sample in scene}
+    scenes = scene_ids(target.samples)
+    folders = {one.id: target.folder / one.split / f"{scenes[one.id]:06d}" for one in target.samples}
+    for folder in set(folders.values()):
+        for name in ("rgb", "depth", "mask", "mask_visib"):
+            (folder / name).mkdir(parents=True)
     frames = target.each(lambda sample: _write_frame(sample, folders[sample.id], parts))
     documents: dict[Path, Record] = {}
     for sample, records in zip(target.samples, frames, strict=True):
@@ -65,30 +61,24 @@ def write(target: Target) -> None:
 
 
 def _write_models(target: Target) -> dict[tuple[str, str], _BopObject]:
-    """Each mesh of each class is an object. Meshes that are named as BOP's keep their numbers."""
     from rgbd_data.dataset.models import read_models
     from rgbd_data.formats.bop.meshes import BopMesh
 
-    used: set[tuple[str, str]] = set()
     for sample in target.samples:
         if sample.camera is None or not all(instance.pose for instance in sample.instances):
             raise InputError(
                 f"{sample.rgb_path}: has no {'poses' if sample.camera else 'camera matrix'}, which BOP "
                 "needs; sets from `synth` and `import bop` have them"
             )
-        used.update((one.label, one.pose.model) for one in sample.instances if one.pose)
-    keys = sorted(used, key=lambda key: (target.classes.index(key[0]), key[1]))
-    ids = [int(found[1]) for _, model in keys if (found := MODEL_FILE.fullmatch(model))]
-    if len(set(ids)) < len(keys):
-        ids = list(range(1, len(keys) + 1))
-    models, parts, infos = read_models(target.origin, (model for _, model in keys)), {}, {}
-    for id, (label, model) in zip(ids, keys, strict=True):
+    ids = object_ids(target.samples, target.classes)
+    models, parts, infos = read_models(target.origin, (model for _, model in ids)), {}, {}
+    for (label, model), id in ids.items():
         parts[label, model] = part = _BopObject(id, BopMesh(models[model]))
         write_bytes(target.subfolder("models") / f"obj_{id:06d}.ply", part.mesh.ply())
         named = {} if label == f"obj_{id:06d}" else {"class": label, "model": model}
         infos[str(id)] = part.mesh.info() | named
     _write_json(target.subfolder("models") / "models_info.json", infos)
-    target.note(len(set(target.classes) - {label for label, _ in keys}), "Classes left out, as none shows")
+    target.note(len(set(target.classes) - {label for label, _ in ids}), "Classes left out, as none shows")
     return parts
 
 

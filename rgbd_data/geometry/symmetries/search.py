@@ -57,7 +57,8 @@ class _AxisSearch:
         self.centre = shares @ vertices[faces].mean(1)
         self._points = points = vertices - self.centre
         corners = [points[corner] for corner in faces.T]
-        self._moments = sum((p.T * shares) @ p for p in (*corners, sum(corners))) / 12  # exact for triangles
+        terms = (*corners, corners[0] + corners[1] + corners[2])
+        self._moments = np.sum([(p.T * shares) @ p for p in terms], axis=0) / 12  # exact for triangles
         self._squares = np.square(points).sum(1)
         self._tolerance = max(_TOLERANCE_MM, _TOLERANCE_OF_SIZE * 2 * math.sqrt(self._squares.max()))
         self._tolerance = min(self._tolerance, _TOLERANCE_OF_RADIUS * math.sqrt(self._squares.max()))
