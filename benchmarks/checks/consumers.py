@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,12 @@ def exported(format: str, dataset: Dataset) -> Path:
 
 def labels_of(sample: Sample) -> list[str]:
     return [one.label for one in sample.instances]
+
+
+def as_in_yolo(sample: Sample) -> Sample:
+    """Without the mostly hidden objects, which a YOLO export leaves out."""
+    shown = [one for one in sample.instances if one.visible_fraction >= GENERATED_MIN_VISIBLE]
+    return replace(sample, instances=shown)
 
 
 def assert_same(sample: Sample, labels: list[str], boxes_xyxy: object, within: float) -> None:
@@ -81,9 +88,8 @@ def trained_on(format: str, model_yaml: str, dataset: Dataset) -> tuple[Any, lis
     )
     labels, samples = model.trainer.train_loader.dataset.labels, {s.id: s for s in dataset.samples("train")}
     assert len(labels) == len(samples)
-    pairs = [(samples[int(Path(label["im_file"]).stem)], label) for label in labels]
+    pairs = [(as_in_yolo(samples[int(Path(label["im_file"]).stem)]), label) for label in labels]
     for sample, label in pairs:
-        sample.instances = [one for one in sample.instances if one.visible_fraction >= GENERATED_MIN_VISIBLE]
         assert [model.names[int(number)] for number in label["cls"][:, 0]] == labels_of(sample)
     return model, pairs
 
@@ -230,19 +236,22 @@ def check_supervision(dataset: Dataset) -> str:
     reader, yolo, voc = supervision.DetectionDataset, exported("yolo", dataset), exported("voc", dataset)
     samples = {sample.id: sample for split in dataset.splits for sample in dataset.samples(split)}
     train = len(dataset.samples("train"))
+    from_yolo = reader.from_yolo(
+        str(yolo / "images/train"), str(yolo / "labels/train"), str(yolo / "data.yaml")
+    )
     readings = [
         (reader.from_coco(str(dataset.root), str(dataset.splits["train"])), train),
-        (
-            reader.from_yolo(str(yolo / "images/train"), str(yolo / "labels/train"), str(yolo / "data.yaml")),
-            train,
-        ),
+        (from_yolo, train),
         (reader.from_pascal_voc(str(voc / "JPEGImages"), str(voc / "Annotations")), len(samples)),
     ]
     for read, count in readings:
         assert len(read) == count
         for path, _, found in read:
-            labels = [read.classes[number] for number in found.class_id]
-            assert_same(samples[int(Path(path).stem)], labels, found.xyxy, 0.01)
+            sample, labels = (
+                samples[int(Path(path).stem)],
+                [read.classes[number] for number in found.class_id],
+            )
+            assert_same(as_in_yolo(sample) if read is from_yolo else sample, labels, found.xyxy, 0.01)
     return (
         f"{supervision.__version__} reads the same boxes from the dataset, the yolo export and the voc export"
     )
