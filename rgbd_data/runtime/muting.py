@@ -12,7 +12,7 @@ _ONE_AT_A_TIME = threading.Lock()
 @contextmanager
 def muted_stdout() -> Iterator[None]:
     """Drop what this thread prints. Other threads may be printing results meanwhile."""
-    with _ONE_AT_A_TIME, redirect_stdout(_OtherThreads()):  # type: ignore[type-var]
+    with _ONE_AT_A_TIME, redirect_stdout(_OtherThreads()):
         yield
 
 
