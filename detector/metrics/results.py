@@ -14,7 +14,7 @@ from rgbd_data.masks import as_text, encode_mask, mask_box
 from rgbd_data.runtime.files import read_document
 from rgbd_data.sample import Box, Pose, Rle, Sample
 
-_ROTATION_WITHIN = 0.05  # some sets' true rotations are a percent or two off
+_ROTATION_WITHIN = 0.05  # files round their matrices
 
 
 class _Result(NamedTuple):

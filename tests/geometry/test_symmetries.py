@@ -74,6 +74,13 @@ def test_a_free_axis_is_where_the_part_is():
     assert symmetries.transforms(12).shape == (24, 4, 4)
 
 
+@pytest.mark.parametrize("socket_mm", [2.7, 2.9, 3.2])
+def test_a_socket_near_the_tolerance_keeps_its_own_turns(socket_mm):
+    socket = creation.cylinder(socket_mm, 4, sections=6).apply_translation((0, 0, 6))
+    symmetries = found(creation.cylinder(5, 20) + socket)
+    assert symmetries.continuous or (len(symmetries.discrete) + 1) % 6 == 0
+
+
 def test_colours_break_symmetries():
     rod = creation.cylinder(10, 50)
     rod.unmerge_vertices()

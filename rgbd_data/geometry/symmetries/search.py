@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 from scipy.optimize import minimize_scalar
+from scipy.spatial.transform import Rotation
 
 from rgbd_data.geometry.rotations import frame_about, rotation_about
 from rgbd_data.geometry.symmetries.group import Symmetries, SymmetryAxis, about_point
@@ -95,8 +96,8 @@ class _AxisSearch:
     def _order(self, axis: np.ndarray) -> int:
         tolerance = self._tolerance_at(self._radius(axis))
         for order in range(_MAX_ORDER if self._is_balanced(axis) else 2, 1, -1):
-            multiples = np.array(sorted({1, order // 4, order // 3, order // 2} - {0}))
-            if self._probes.kept_by(_turns(axis, math.tau / order * multiples), tolerance):
+            angles = math.tau / order * np.arange(order // 2, 0, -1)  # the rest undo these
+            if self._probes.kept_by(_turns(axis, angles), tolerance):
                 return order
         return 1
 
@@ -143,7 +144,7 @@ def _are_equal(rising: np.ndarray) -> bool:
 
 
 def _turns(axis: np.ndarray, angles: np.ndarray | list[float]) -> np.ndarray:
-    return np.array([rotation_about(axis, angle) for angle in angles])
+    return Rotation.from_rotvec(np.outer(angles, axis)).as_matrix()
 
 
 def _closure(group: list[np.ndarray], others: list[np.ndarray]) -> list[np.ndarray] | None:
