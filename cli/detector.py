@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from rgbd_data.cli.loading import load_detector, pose_options
 from rgbd_data.cli.options import (
     MODEL_HELP,
     PATH,
@@ -126,6 +127,7 @@ def train_command(data: tuple[Path, ...], out: Path | None, **options: Any) -> N
 @frame_options
 @click.option("--n", type=click.IntRange(min=1), metavar="N", help="Stop after N frames.")
 @click.option("--depth", "depth_model", metavar="MODEL", help=f"Estimate missing depth with {MODEL_HELP}")
+@pose_options
 @threshold_option
 @size_option
 @click.option(
@@ -139,6 +141,9 @@ def detect_command(
     depth_file: Path | None,
     weights: Path,
     depth_model: str | None,
+    cad: Path | None,
+    units: str | None,
+    no_pose: bool,
     size: int | None,
     out: Path | None,
     as_json: bool,
@@ -148,7 +153,7 @@ def detect_command(
     """Find objects in a picture, a folder, a dataset or a recording.
 
     `realsense` reads a camera that is plugged in, and prints a line of JSON for each frame. With metric depth
-    and intrinsics, each object also gets its distance and position.
+    and intrinsics, each object also gets its position and, where its mesh fits, its pose.
 
     \b
     Example:
@@ -159,11 +164,10 @@ def detect_command(
 
     from rgbd_data.captures.reader import is_live
     from rgbd_data.depth import DepthEstimator
-    from rgbd_data.detector.detect import Detector
     from rgbd_data.detector.detect_files import detect_files
     from rgbd_data.detector.training.run_folder import numbered
 
-    detector = Detector.load(weights, device, size)
+    detector = load_detector(weights, device, size, cad, units, no_pose)
     if not (out or (is_live(source) and not options["explain"])):  # a camera would fill the disk
         out = next(folder for folder in numbered(Path("runs", "detect")) if not folder.exists())
     options["estimator"] = depth_model and DepthEstimator(depth_model, device)
@@ -180,9 +184,9 @@ def detect_command(
 
 def _line(record: dict[str, Any]) -> str:
     line = f"  {record['label']}  {record['score']:.2f}  box {record['box_xyxy']}"
-    return line + (
-        f"  {record['distance_mm']} mm away, at {record['position_mm']}" if record["distance_mm"] else ""
-    )
+    if record["distance_mm"]:
+        line += f"  {record['distance_mm']} mm away, at {record['position_mm']}"
+    return line + (f"  fit {record['fit']:.2f}, pick {record['pick_rank']}" if record["R"] else "")
 
 
 @click.command("onnx")

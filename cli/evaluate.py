@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from rgbd_data.cli.loading import load_detector, pose_options
 from rgbd_data.cli.options import PATH, device_option, input_option, size_option
 from rgbd_data.detector import settings
 from rgbd_data.detector.settings import Input
@@ -18,6 +19,7 @@ from rgbd_data.detector.settings import Input
 @click.option("--data", type=PATH, metavar="DIR", default=settings.DEFAULT_DATA[0], show_default=True)
 @click.option("--split", metavar="NAME", help="The split to score.  [default: test, else val]")
 @input_option
+@pose_options
 @size_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with scores from 0 to 1.")
 @click.option(
@@ -31,6 +33,9 @@ def evaluate_command(
     data: Path,
     split: str | None,
     input: Input,
+    cad: Path | None,
+    units: str | None,
+    no_pose: bool,
     size: int | None,
     as_json: bool,
     plot: Path | None,
@@ -45,15 +50,16 @@ def evaluate_command(
     """
     if (weights is None) == (detections is None):
         raise click.UsageError("give either --weights or --detections")
+    if detections and (cad or no_pose):
+        raise click.UsageError("--cad and --no-pose need --weights")
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.UsageError("--plot must name a .png, .svg or .pdf file")
 
     from rgbd_data.detector.evaluate import evaluate, evaluate_results
 
     if weights:
-        from rgbd_data.detector.detect import Detector
-
-        scores = evaluate(Detector.load(weights, device, size), data, split, input, bop_csv=bop_csv)
+        detector = load_detector(weights, device, size, cad, units, no_pose)
+        scores = evaluate(detector, data, split, input, bop_csv=bop_csv)
     elif detections:
         scores = evaluate_results(detections, data, split, bop_csv=bop_csv)
     click.echo(json.dumps(scores.as_dict(), indent=1) if as_json else scores.table())

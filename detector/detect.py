@@ -10,7 +10,7 @@ from torch import Tensor
 from rgbd_data.camera import Camera
 from rgbd_data.captures.depth_files import NEAREST_SCENE_MM
 from rgbd_data.detector.data.pairs import check_pair, depth_as_z
-from rgbd_data.detector.inference.detections import Detections, Report
+from rgbd_data.detector.inference.detections import Detection, Detections
 from rgbd_data.detector.inference.folding import fold_batch_norm
 from rgbd_data.detector.inference.predictor import Predictor
 from rgbd_data.detector.inference.proposals import Proposal
@@ -99,14 +99,14 @@ class Detector:
         metric = (z, camera) if z is not None and camera and kind == "metric" else None
         floor = min(threshold, LEAST_SCORE) if self.fitter and metric else threshold
         proposals = self.propose(rgb, z, kind, camera.fx if camera else None, floor, true_scale)
-        reports: list[Report] = []
+        reports: list[Detection] = []
         if self.fitter and metric:
             reports, proposals = self.fitter(rgb, *metric, proposals)
         metric = metric if detail == "positions" else None
         for one in (one for one in proposals if one.score >= threshold):
             mask = None if detail == "boxes" else one.encoded_mask(rgb.shape[:2])
             position = locate(one, *metric) if metric else NOWHERE
-            reports.append(Report(tuple(one.box_xyxy), one.score, one.class_index, mask, position, None))
+            reports.append(Detection(tuple(one.box_xyxy), one.score, one.class_index, mask, position, None))
         kept = (one for one in reports if one.score >= threshold)
         return Detections.of(kept, self.classes, camera if metric else None)
 

@@ -31,7 +31,7 @@ class FittedPose:
     cut_off: bool = False  # by the frame's edge, beyond which anything may lie on it
 
 
-class Report(NamedTuple):
+class Detection(NamedTuple):
     """One object."""
 
     box_xyxy: Box
@@ -56,7 +56,9 @@ class Detections:
     camera: Camera | None = None
 
     @classmethod
-    def of(cls, reports: Iterable[Report], classes: tuple[str, ...], camera: Camera | None) -> "Detections":
+    def of(
+        cls, reports: Iterable[Detection], classes: tuple[str, ...], camera: Camera | None
+    ) -> "Detections":
         """With no `camera`, there are no positions."""
         rows = sorted(reports, key=lambda report: -report.score)
         masks, poses = [row.mask for row in rows], [row.pose for row in rows]

@@ -70,6 +70,9 @@ class ResultsFile:
 
 def _result(record: Mapping[str, Any], sample: Sample) -> _Result:
     category_id, score = record["category_id"], float(record["score"])
+    category_id = (
+        int(category_id) if isinstance(category_id, str) and category_id.isdecimal() else category_id
+    )
     if not (isinstance(category_id, int | float) and abs(category_id) < 2**53 and category_id % 1 == 0):
         raise ValueError(f"the classes do not match: category_id {category_id!r} is not a whole number")
     if mask := parse_mask(record.get("segmentation"), sample.width, sample.height):

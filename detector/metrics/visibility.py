@@ -53,7 +53,7 @@ class PosedFrame:
             low, high = np.clip([np.floor(uv.min(0)), np.ceil(uv.max(0)) + 1], low, high)
         (x0, y0), (width, height) = map(int, low), map(int, high - low)
         window = replace(camera, cx=camera.cx - x0, cy=camera.cy - y0, width=width, height=height)
-        z = render_depth(model.vertices, model.faces, cad_to_camera, window)
+        z = render_depth(model.vertices, model.faces, cad_to_camera, window.K, window.size)
         if ideal is None:
             rows, columns = np.nonzero(z)
             pixels, z = (rows + y0) * camera.width + columns + x0, z[rows, columns]

@@ -31,7 +31,11 @@ def locate(proposal: Proposal, depth_mm: np.ndarray, camera: Camera) -> np.ndarr
     rays = camera.rays_at(u, v)
     if proposal.mask is None:
         own = _own_pixels(z, rays, beyond <= 0, beyond > margin / 3, step / camera.fx)
-        return point_on(z, rays, own) if own.any() else NOWHERE
+        if not own.any():
+            return NOWHERE
+        # These pixels are a guess, so their mean is safer than any one of them, unless it lies in a hole.
+        on_part = own[tuple(np.rint(np.argwhere(own).mean(0)).astype(int))]
+        return np.median(z[own]) * rays[own].mean(0) if on_part else point_on(z, rays, own)
     own = proposal.likelihood_at(u.astype(np.float32), v.astype(np.float32)) > 0.5
     return point_on(z, rays, own) if np.count_nonzero(z[own]) > _LEAST_READINGS * own.sum() else NOWHERE
 

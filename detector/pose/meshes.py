@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -33,11 +34,44 @@ class PartMesh:
     symmetries: Symmetries
 
 
-def coarse_enough(levels: Sequence[Mesh]) -> Mesh:
-    """The level of detail to fit."""
+class CadPart(Protocol):
+    """What `synth.cad.load_parts` gives."""
+
+    @property
+    def label(self) -> str: ...
+    @property
+    def model(self) -> str: ...
+    @property
+    def to_mm(self) -> float: ...
+    @property
+    def centre_mm(self) -> np.ndarray: ...
+    @property
+    def levels(self) -> list[Mesh]: ...
+    @property
+    def symmetries(self) -> Symmetries: ...
+
+
+def cad_meshes(parts: Iterable[CadPart]) -> list[PartMesh]:
+    """The meshes of CAD files: `cad_meshes(load_parts(folder))`."""
+    return [
+        _part_mesh(one.label, one.model, one.to_mm, one.levels, one.centre_mm, one.symmetries)
+        for one in parts
+    ]
+
+
+def _part_mesh(
+    label: str,
+    model: str,
+    to_mm: float,
+    levels: Sequence[Mesh],
+    centre_mm: np.ndarray,
+    symmetries: Symmetries,
+) -> PartMesh:
+    """With the first level of detail that has few faces, or else the last that is true enough."""
     most_mm = _ERROR_SHARE * np.linalg.norm(np.ptp(levels[0].vertices, axis=0))
     fine = [level for level in levels if level.error_mm <= most_mm]
-    return next((level for level in fine if len(level.faces) <= _FEW_FACES), fine[-1])
+    mesh = next((level for level in fine if len(level.faces) <= _FEW_FACES), fine[-1])
+    return PartMesh(label, model, to_mm, mesh.vertices + centre_mm, mesh.faces, mesh.closed, symmetries)
 
 
 def dataset_meshes(root: Path, samples: Iterable[Sample]) -> list[PartMesh]:
@@ -51,9 +85,8 @@ def dataset_meshes(root: Path, samples: Iterable[Sample]) -> list[PartMesh]:
     for (label, name), to_mm in sorted(uses.items()):
         model = models[name]
         surface = clean_surface(model.vertices - model.centre_mm, model.faces)
-        mesh = shade(surface) if len(surface.faces) <= _FEW_FACES else coarse_enough(build_levels(surface))
-        vertices = mesh.vertices + model.centre_mm
-        meshes.append(PartMesh(label, name, to_mm, vertices, mesh.faces, mesh.closed, model.symmetries))
+        levels = [shade(surface)] if len(surface.faces) <= _FEW_FACES else build_levels(surface)
+        meshes.append(_part_mesh(label, name, to_mm, levels, model.centre_mm, model.symmetries))
     return meshes
 
 

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from rgbd_data.detector.inference.detections import SuctionSpot
+from rgbd_data.detector.pose.kernels.compiling import kernel
 from rgbd_data.detector.pose.painting import Painted
-from rgbd_data.detector.pose.views import kernel
+from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.geometry.vectors import dot, rotate, subtract, times, vector
 
 _FLAT_MM, _FLAT_SLOPE = 0.15, 0.08  # a spot stays within this, plus this share of the radius, of its plane
@@ -16,9 +17,10 @@ _OFF_CENTRE_LOSS = 0.25  # millimetres of radius, for each millimetre from the p
 
 
 def suction_spot(
-    painted: Painted, visible: np.ndarray, normals: np.ndarray, pose: np.ndarray
+    painted: Painted, visible: np.ndarray, normals: np.ndarray, mesh_to_camera: RigidTransform
 ) -> SuctionSpot | None:
-    """The widest spot, with a preference for the middle. `normals` are the faces', and `pose` is (3, 4)."""
+    """The widest spot, with a preference for the middle. `normals` are the faces'."""
+    pose = np.column_stack([mesh_to_camera.rotation, mesh_to_camera.translation])
     spot = _best_spot(painted.rays, painted.z * visible, painted.face, normals, pose)
     return SuctionSpot(spot[:3], spot[3:6], 2 * float(spot[6])) if spot[6] > 0 else None
 

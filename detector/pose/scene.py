@@ -1,23 +1,29 @@
 """Checking all of a frame's detections against the geometry, so that no pixel is explained twice."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from rgbd_data.camera import Camera
-from rgbd_data.detector.inference.detections import FittedPose, Report
+from rgbd_data.detector.inference.detections import Detection, FittedPose
 from rgbd_data.detector.inference.proposals import Proposal
-from rgbd_data.detector.pose.fit import Fit, fit_detection
+from rgbd_data.detector.pose.fit import Fit, Option, fit_detection
+from rgbd_data.detector.pose.kernels.compiling import is_cached
+from rgbd_data.detector.pose.kernels.patch import Observation
+from rgbd_data.detector.pose.kernels.rough import refine_roughly
 from rgbd_data.detector.pose.locate import point_on
 from rgbd_data.detector.pose.meshes import PartMesh
 from rgbd_data.detector.pose.painting import Painted, paint
-from rgbd_data.detector.pose.patch import Frame
 from rgbd_data.detector.pose.picking import suction_spot
 from rgbd_data.detector.pose.templates import Template
+from rgbd_data.errors import InputError
 from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.masks import encode_window, mask_box
 from rgbd_data.sample import Pose
+
+log = logging.getLogger(__name__)
 
 LEAST_SCORE = 0.1  # of a detection that is fitted; a good fit may raise it past the threshold
 _CLASSES_TRIED = 3
@@ -46,20 +52,28 @@ class PoseFitter:
         for mesh in meshes:
             if mesh.label in classes:
                 self.templates[self.classes.index(mesh.label)].append(Template(mesh))
+        if not any(self.templates):
+            raise InputError(
+                f"the classes do not match: the CAD files ({meshes[0].model}, ...) are of "
+                f"{', '.join(sorted({mesh.label for mesh in meshes}))}, but the detector knows {', '.join(classes)}"
+            )
+        if not is_cached(refine_roughly):
+            log.info("The pose fitter is compiled when it first runs, which takes about a minute, once")
+        if bare := [name for name, own in zip(classes, self.templates, strict=True) if not own]:
+            log.info("These classes have no mesh, and get no poses: %s", ", ".join(bare))
 
     def __call__(
         self, rgb: np.ndarray, z: np.ndarray, camera: Camera, proposals: Sequence[Proposal]
-    ) -> tuple[list[Report], list[Proposal]]:
+    ) -> tuple[list[Detection], list[Proposal]]:
         """The parts that got a pose, and the other proposals with their new scores."""
-        frame = Frame(np.ascontiguousarray(rgb), z, camera, np.zeros(z.shape, np.uint8))
+        frame = Observation(np.ascontiguousarray(rgb), z, camera, np.zeros(z.shape, np.uint8))
         placed: list[_Placed] = []
         left: list[Proposal] = []
         for proposal in proposals:
-            options, fit = self._options(proposal) if proposal.score >= LEAST_SCORE else [], None
+            options = self._options(proposal) if proposal.score >= LEAST_SCORE else []
             if options and _taken_share(frame, proposal) > _TAKEN_SHARE:
                 continue
-            if options:
-                fit = fit_detection(frame, proposal, options)
+            fit = fit_detection(frame, proposal, options) if options else None
             if fit and fit.quality >= _POSED and (part := _place(frame, proposal, fit)):
                 if not any(_same_place(part, other) for other in placed):
                     placed.append(part)
@@ -72,20 +86,20 @@ class PoseFitter:
         left = [one for one in left if _taken_share(frame, one) <= _TAKEN_SHARE]
         return self._reports(frame, placed), left
 
-    def _options(self, proposal: Proposal) -> list[tuple[Template, float]]:
+    def _options(self, proposal: Proposal) -> list[Option]:
         """The meshes that it may be, each with the network's opinion of its class."""
         own = self.templates[proposal.class_index]
-        options = [(template, 0.0) for template in own]
+        options = [Option(template, 0.0) for template in own]
         shares = proposal.class_scores / proposal.class_scores[proposal.class_index]
         for index in np.argsort(-shares)[:_CLASSES_TRIED] if own else ():
             for template in self.templates[index] if index != proposal.class_index else ():
                 sizes = np.array([template.extents_mm[1:] / one.extents_mm[1:] for one in own])
                 twin = (np.abs(np.log(sizes)) < np.log(_TWIN_SIZE)).all(1).any()
                 if shares[index] >= (_TWIN_SHARE if twin else _RIVAL_SHARE):
-                    options.append((template, _PRIOR_GAIN * float(np.log(shares[index]))))
+                    options.append(Option(template, _PRIOR_GAIN * float(np.log(shares[index]))))
         return options
 
-    def _reports(self, frame: Frame, placed: list[_Placed]) -> list[Report]:
+    def _reports(self, frame: Observation, placed: list[_Placed]) -> list[Detection]:
         nearest = np.full(frame.z.shape, np.inf, np.float32)
         for part in placed:
             window = nearest[part.painted.window]
@@ -103,18 +117,18 @@ class PoseFitter:
                 Pose(mesh.model, mesh.to_mm, R, t),
                 fit.quality,
                 np.count_nonzero(visible) / np.count_nonzero(painted.z),
-                suction_spot(painted, visible, fit.template.solid.normals, fit.pose),
+                suction_spot(painted, visible, fit.template.solid.normals, fit.mesh_to_camera),
                 painted.cut_off,
             )
             doubt = (1 - part.proposal.score) * min((1 - fit.quality) / (1 - _POSED), 1)
             position = point_on(painted.z, painted.rays, visible)
             reports.append(
-                Report(mask_box(mask), 1 - doubt, self.classes.index(mesh.label), mask, position, fitted)
+                Detection(mask_box(mask), 1 - doubt, self.classes.index(mesh.label), mask, position, fitted)
             )
         return reports
 
 
-def _place(frame: Frame, proposal: Proposal, fit: Fit) -> _Placed | None:
+def _place(frame: Observation, proposal: Proposal, fit: Fit) -> _Placed | None:
     painted = paint(fit.template, fit.mesh_to_camera, frame.camera)
     if painted is None:
         return None
@@ -124,14 +138,14 @@ def _place(frame: Frame, proposal: Proposal, fit: Fit) -> _Placed | None:
     return _Placed(proposal, fit, painted, (painted.z > 0) & ~hidden)
 
 
-def _touching(frame: Frame, part: _Placed) -> np.ndarray:
+def _touching(frame: Observation, part: _Placed) -> np.ndarray:
     """Where the part explains the reading or, with none, the mask."""
     seen = frame.z[part.painted.window]
     unread = part.proposal.likelihood(part.painted.window) > 0.5
     return np.where(seen > 0, np.abs(seen - part.painted.z) < 1.5 * part.fit.tolerance_mm, unread)
 
 
-def _taken_share(frame: Frame, proposal: Proposal) -> float:
+def _taken_share(frame: Observation, proposal: Proposal) -> float:
     taken = frame.taken[proposal.window]
     if not taken.any():
         return 0.0

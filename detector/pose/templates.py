@@ -2,33 +2,21 @@
 
 import math
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
+from rgbd_data.detector.pose.kernels.views import Solid, Views, view_from
 from rgbd_data.detector.pose.meshes import PartMesh
-from rgbd_data.detector.pose.views import Solid, view_from
 from rgbd_data.geometry.rotations import frame_about
 from rgbd_data.geometry.topology import face_normals
 
-SURFACE_POINTS, OUTLINE_POINTS = 192, 48
+_SURFACE_POINTS, _OUTLINE_POINTS = 192, 48
 _VIEW_SPACING = math.radians(11.5)  # no direction is farther than this from a view
 _DIRECTIONS = 3000
 _SIDE_PX = 72
 _DISTANCE = 14  # radii
 _CORNERS = 60
 _TURNS = 24  # that stand for a continuous symmetry
-
-
-class Views(NamedTuple):
-    """V views."""
-
-    rotation: np.ndarray  # (V, 3, 3) from the mesh's axes to the camera's
-    middle: np.ndarray  # (V, 3) of the surface that shows, along the camera's axes
-    flat: np.ndarray  # (V, SURFACE_POINTS, 3) float32: that surface about its middle, along those axes
-    surface: np.ndarray  # (V, SURFACE_POINTS, 6), as in `View`
-    outline: np.ndarray  # (V, OUTLINE_POINTS, 6)
-    area_mm2: np.ndarray  # (V,)
 
 
 class Template:
@@ -44,18 +32,11 @@ class Template:
         points, faces = self.mesh.vertices - self.centre_mm, np.ascontiguousarray(self.mesh.faces, np.int32)
         normals = face_normals(points, faces)[0].astype(np.float32)
         radius = float(np.linalg.norm(points, axis=1).max())
-        return Solid(points.astype(np.float32), faces, normals, bool(self.mesh.closed), radius)
-
-    @cached_property
-    def corners(self) -> np.ndarray:
-        """(N, 3): the farthest vertices in many directions."""
-        vertices = self.solid.vertices
-        return vertices[np.unique((_sphere(_CORNERS) @ vertices.T).argmax(1))].astype(float)
-
-    @cached_property
-    def turns(self) -> np.ndarray:
-        """(N, 3, 3): the rotations that leave it looking the same."""
-        return np.ascontiguousarray(self.mesh.symmetries.transforms(_TURNS)[:, :3, :3])
+        corners = points[np.unique((_sphere(_CORNERS) @ points.T).argmax(1))]
+        turns = np.ascontiguousarray(self.mesh.symmetries.transforms(_TURNS)[:, :3, :3])
+        return Solid(
+            points.astype(np.float32), faces, normals, bool(self.mesh.closed), radius, corners, turns
+        )
 
     @cached_property
     def views(self) -> Views:
@@ -63,9 +44,9 @@ class Template:
         nearness, rows = np.full(_DIRECTIONS, -1.0), []
         while nearness.min() < math.cos(_VIEW_SPACING):
             towards = directions[nearness.argmin()]
-            nearness = np.maximum(nearness, (self.turns @ towards @ directions.T).max(0))
+            nearness = np.maximum(nearness, (solid.turns @ towards @ directions.T).max(0))
             eye = -_DISTANCE * solid.radius_mm * towards
-            view = view_from(solid, eye, _SIDE_PX, SURFACE_POINTS, OUTLINE_POINTS)
+            view = view_from(solid, eye, _SIDE_PX, _SURFACE_POINTS, _OUTLINE_POINTS)
             if len(view.outline):
                 rotation = frame_about(towards).T
                 seen = view.surface[:, :3] @ rotation.T

@@ -3,18 +3,21 @@
 import numba
 import numpy as np
 
-from rgbd_data.camera import Camera
 from rgbd_data.geometry.raster import edge_functions, pixel_bounds, project_corners, row_span
 from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.geometry.vectors import add
 
 
 def render_depth(
-    vertices: np.ndarray, faces: np.ndarray, cad_to_camera: RigidTransform, camera: Camera
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    cad_to_camera: RigidTransform,
+    K: np.ndarray,
+    size: tuple[int, int],
 ) -> np.ndarray:
-    """(H, W) float32 z, with 0 where the mesh does not show. The lens's distortion is left out."""
-    inverse_z = np.zeros((camera.height, camera.width), np.float32)
-    matrix = camera.K @ np.column_stack([cad_to_camera.rotation, cad_to_camera.translation])
+    """(H, W) float32 z, with 0 where the mesh does not show, for a pinhole and a (W, H)."""
+    inverse_z = np.zeros(size[::-1], np.float32)
+    matrix = K @ np.column_stack([cad_to_camera.rotation, cad_to_camera.translation])
     vertices, faces = np.ascontiguousarray(vertices, np.float32), np.ascontiguousarray(faces, np.int32)
     draw_mesh(inverse_z, np.empty(inverse_z.shape, np.int32), matrix, vertices, faces, False)
     return np.divide(1, inverse_z, out=inverse_z, where=inverse_z > 0)

@@ -1,6 +1,5 @@
 """How the renderer's loops are compiled and cached."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,9 @@ import numba
 from numba.core.compiler import Compiler
 
 from rgbd_data.geometry import raster, vectors
+from rgbd_data.runtime.numba_cache import tied_to
 
-_FILES = [*sorted(Path(__file__).parent.glob("*.py")), Path(raster.__file__), Path(vectors.__file__)]
-_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, _FILES)))
+tied_to_sources = tied_to([*sorted(Path(__file__).parent.glob("*.py")), raster.__file__, vectors.__file__])
 
 
 class _NoAliasCompiler(Compiler):
@@ -20,12 +19,6 @@ class _NoAliasCompiler(Compiler):
     def define_pipelines(self) -> Any:
         self.state.flags.noalias = True
         return super().define_pipelines()
-
-
-def tied_to_sources(function: Callable[..., None]) -> Callable[..., None]:
-    """Numba's cache watches only a kernel's own file. This name makes it notice the files that it calls."""
-    function.__qualname__ += "_" + _SOURCES.hexdigest()[:12]
-    return function
 
 
 def cpu_kernel(function: Callable[..., None]) -> Callable[..., None]:

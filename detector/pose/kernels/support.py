@@ -1,13 +1,15 @@
-"""What the depth around an object tells: how noisy it is, and the plane that the object lies on."""
+"""What the depth around an object tells: how noisy and how blurred it is, and the plane that the object lies on."""
 
 import numpy as np
 
-from rgbd_data.detector.pose.views import kernel
+from rgbd_data.detector.pose.kernels.compiling import kernel
 from rgbd_data.geometry.vectors import cross, dot, subtract, times, unit, vector
 
 _SAMPLES_A_SIDE = 28
 _TRIALS = 60
 _LEAST_SHARE = 0.2
+_PROFILE_STEPS = 4  # of two pixels each, on both sides of an outline
+_SHARP, _BLURRED = 0.7, 0.35  # shares of a profile's rise that its steepest step takes
 _ROUNDING_MM = 0.3  # the deviation of depth that comes in whole millimetres
 
 
@@ -50,3 +52,28 @@ def support_plane(z: np.ndarray, mask: np.ndarray, focal: float, within_mm: floa
         if votes > most and normal[2] < -0.15:
             most, plane = votes, np.array((normal[0], normal[1], normal[2], offset))
     return plane
+
+
+@kernel
+def depth_blur(z: np.ndarray, outside_px: np.ndarray, frame_px: float, noise_mm: float) -> float:
+    """From 0, where depth steps or breaks off at the mask's outline, to 1, where it slopes over many pixels.
+
+    `outside_px` is the signed distance from that outline.
+    """
+    last, sharpness, profiles = len(z) - 1, 0.0, 0
+    profile = np.empty(2 * _PROFILE_STEPS + 1)
+    for y in range(2, last - 1, 2):
+        for x in range(2, last - 1):
+            if not -1.2 < outside_px[y, x] < 0 or (x + y) % 2:
+                continue
+            dx, dy = outside_px[y, x + 2] - outside_px[y, x - 2], outside_px[y + 2, x] - outside_px[y - 2, x]
+            dx, dy, _ = times(unit((dx, dy, 0.0)), 2 * frame_px)
+            for at in range(len(profile)):
+                u, v = x + 0.5 + (at - _PROFILE_STEPS) * dx, y + 0.5 + (at - _PROFILE_STEPS) * dy
+                profile[at] = z[int(min(max(v, 0), last)), int(min(max(u, 0), last))]
+            rise, steepest = profile.max() - profile.min(), 0.0
+            for at in range(1, len(profile)):
+                steepest = max(steepest, abs(profile[at] - profile[at - 1]))
+            if profile.min() >= 0 and rise > 6 * noise_mm:
+                sharpness, profiles = sharpness + (steepest / rise if profile.min() else 1), profiles + 1
+    return min(max((_SHARP - sharpness / max(profiles, 1)) / (_SHARP - _BLURRED), 0), 1)

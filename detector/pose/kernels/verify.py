@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbd_data.detector.pose.patch import (
+from rgbd_data.detector.pose.kernels.compiling import kernel
+from rgbd_data.detector.pose.kernels.patch import (
     DEPTH,
     FARTHEST,
     MASK,
     NEAREST,
     Patch,
     edge_across,
+    interior,
     nearest_pixel,
     pixel_of,
 )
-from rgbd_data.detector.pose.views import View, kernel, place_and_normal
+from rgbd_data.detector.pose.kernels.views import Solid, View, place_and_normal
 from rgbd_data.geometry.vectors import dot, rotate, transform, unit, vector
 
 
@@ -26,14 +28,22 @@ class Agreement(NamedTuple):
     covered: float  # the share of the mask that it covers
     shown: float  # the share of it that nothing hides
     sunk: float  # how far it reaches under the support, from 0 to 1
+    roughness: float  # the log of the readings' spread about it, in tolerances, whatever their offset
+
+
+class EdgeSupport(NamedTuple):
+    outline: float  # how much of it that nothing hides lies on colour edges, from 0 to 1
+    creases: float
+    crease_share: float  # their length over the outline's, up to 1
+    width_px: float  # the silhouette's mean width, in the frame
 
 
 @kernel
 def agreement(
-    patch: Patch, pose: np.ndarray, surface: np.ndarray, area_mm2: float, corners: np.ndarray
+    patch: Patch, pose: np.ndarray, solid: Solid, surface: np.ndarray, area_mm2: float
 ) -> Agreement:
     planes, inverse = patch.planes, 1 / patch.tolerance_mm
-    score = agreeing = readings = covered = shown = 0.0
+    score = agreeing = readings = covered = shown = weights = gaps = squares = 0.0
     for at in range(len(surface)):
         point = transform(pose, place_and_normal(surface, at)[0])
         u, v = pixel_of(patch, point)
@@ -49,10 +59,12 @@ def agreement(
             miss = min(abs(gap), 0.9 + beyond)
             own = 2 / (1 + (miss / 1.3) ** 2) - 1
             score += share * own - (1 - share) * min(max(0.4 + 0.4 * math.copysign(miss, gap), 0.1), 1)
+            weight, bounded = share**2 * interior(patch, y, x) ** 2, gap / math.sqrt(1 + gap * gap)
+            weights, gaps, squares = weights + weight, gaps + weight * bounded, squares + weight * bounded**2
             counts = share if gap < -1 else 1.0
             agreeing, readings, shown = agreeing + counts / (1 + miss**4), readings + counts, shown + counts
     lowest = 0.0
-    for corner in corners:
+    for corner in solid.corners:
         lowest = min(lowest, dot(vector(patch.support), transform(pose, vector(corner))) + patch.support[3])
     sunk = min(max(-lowest * inverse - 1.2, 0) / 3, 1)
     each = area_mm2 * (patch.focal_px / pose[2, 3]) ** 2 / patch.area_px / max(len(surface), 1)
@@ -63,12 +75,12 @@ def agreement(
         covered * each,
         shown / max(len(surface), 1),
         sunk,
+        math.log(0.01 + (squares + 0.5) / (weights + 2) - (gaps / (weights + 2)) ** 2) + 2.5,
     )
 
 
 @kernel
-def edge_support(patch: Patch, pose: np.ndarray, view: View) -> tuple[float, float]:
-    """How much of the outline, and of the creases, that nothing hides lies on colour edges: 0 to 1."""
+def edge_support(patch: Patch, pose: np.ndarray, view: View) -> EdgeSupport:
     shares = np.zeros(2)
     stride = 0.8 * max(patch.frame_px, 1.0)
     for kind, rows in enumerate((view.outline, view.creases)):
@@ -89,4 +101,6 @@ def edge_support(patch: Patch, pose: np.ndarray, view: View) -> tuple[float, flo
                 )
             total, count = total + edge * edge / (edge * edge + 0.25), count + 1
         shares[kind] = total / max(count, 1)
-    return shares[0], shares[1]
+    outline_mm = max(view.outline_mm, 1e-9)
+    width_px = 2 * view.area_mm2 / outline_mm * patch.focal_px / (pose[2, 3] * patch.frame_px)
+    return EdgeSupport(shares[0], shares[1], min(view.creases_mm / outline_mm, 1.0), width_px)

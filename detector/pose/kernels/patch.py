@@ -11,25 +11,28 @@ import numpy as np
 
 from rgbd_data.camera import Camera
 from rgbd_data.detector.inference.proposals import Proposal
-from rgbd_data.detector.pose.support import depth_noise, support_plane
-from rgbd_data.detector.pose.views import kernel
+from rgbd_data.detector.pose.kernels.compiling import kernel
+from rgbd_data.detector.pose.kernels.support import depth_blur, depth_noise, support_plane
 from rgbd_data.geometry.rotations import frame_about
 from rgbd_data.geometry.vectors import Vector, shared
 
-DEPTH, NEAREST, FARTHEST, MASK, DISTANCE, EDGE_X, EDGE_Y, GREY = range(8)
+DEPTH, NEAREST, FARTHEST, MASK, DISTANCE, EDGE_X, EDGE_Y = range(7)
 OUTSIDE = -1.0  # as a depth: beyond the frame
 _PART_PX = 64, 128  # the least and the most that a part's diameter spans
-_BLUR_PX = 2.0  # of the frame, over which a depth camera mixes the two sides of an edge
+_BLUR_PX = 2.0, 5.0  # of the frame, over which a depth camera mixes the two sides of an edge
 _NOISE_GRAIN_PX = 6
-_TOLERANCE_SIGMAS, _TOLERANCE_RADII = 3.0, 0.07
+_TOLERANCE_SIGMAS, _TOLERANCE_RADII = 2.3, 0.07
+_BLURRED_TOLERANCE = (
+    0.008  # of the distance: blurred depth flattens a part, and its errors do not show as noise
+)
 _LEAST_READINGS = 0.05
 
 
 class Patch(NamedTuple):
     """`planes` holds, for each pixel: its depth; the least and the most depth around it; how likely it is to
-    show the object; how far outside the mask it is; the colour's gradient; and its brightness."""
+    show the object; how far outside the mask it is; and the colour's gradient."""
 
-    planes: np.ndarray  # (side, side, 8) float32
+    planes: np.ndarray  # (side, side, 7) float32
     focal_px: float
     frame_px: float  # the pixels here that one of the frame's spans
     centre: np.ndarray  # (3,) of the masked surface
@@ -37,16 +40,21 @@ class Patch(NamedTuple):
     tolerance_mm: float  # within which two depths agree
     support: np.ndarray  # (4,): times (x, y, z, 1), the height over what the object lies on; 0 if unknown
     trust: float  # in the mask's outline: 1 for a network's
+    blur: float  # of the depth, from 0 to 1
+    relief: (
+        float  # how far the masked surface stands off the support, in tolerances; infinite with no support
+    )
+    depth_and_mask: np.ndarray  # those two planes, packed for the search
 
 
-class Frame(NamedTuple):
+class Observation(NamedTuple):
     rgb: np.ndarray
     z: np.ndarray  # float32 mm, 0 for no reading
     camera: Camera
     taken: np.ndarray  # uint8: 1 where a part that has its pose explains the pixel
 
 
-def cut_patch(frame: Frame, proposal: Proposal, radius_mm: float) -> tuple[Patch, np.ndarray] | None:
+def cut_patch(frame: Observation, proposal: Proposal, radius_mm: float) -> tuple[Patch, np.ndarray] | None:
     """The patch, and the rotation from its camera to the frame's. None if the object has no readings."""
     camera, mask, (x0, y0, x1, y1) = frame.camera, proposal.mask, proposal.box_xyxy.tolist()
     grid = np.ones((16, 16), np.float32) if mask is None else mask
@@ -78,17 +86,29 @@ def cut_patch(frame: Frame, proposal: Proposal, radius_mm: float) -> tuple[Patch
 
     inside = (likely > 0.5).view(np.uint8)
     outer, inner = (cv2.distanceTransform(side_, cv2.DIST_L2, 3) for side_ in (1 - inside, inside))
-    planes = np.empty((side, side, 8), np.float32)
-    reach = np.ones((2 * max(round(_BLUR_PX * frame_px), 1) + 1,) * 2, np.uint8)
+    planes = np.empty((side, side, 7), np.float32)
+    outside_px = outer - inner
+    blur = depth_blur(z, outside_px, frame_px, noise_mm)
+    tolerance_mm = math.hypot(tolerance_mm, blur * _BLURRED_TOLERANCE * distance)
+    reach = np.ones((2 * max(round(np.interp(blur, (0, 1), _BLUR_PX) * frame_px), 1) + 1,) * 2, np.uint8)
     nearest, farthest = cv2.erode(np.where(z > 0, z, np.float32(1e9)), reach), cv2.dilate(z, reach)
     smooth = cv2.GaussianBlur(colour.astype(np.float32), (5, 5), 0.6 * max(frame_px, 1))
-    centre, area = _fill(
-        planes, z, nearest, farthest, likely, outer - inner, smooth, focal, max(frame_px, 1.0)
-    )
+    centre, area = _fill(planes, z, nearest, farthest, likely, outside_px, smooth, focal, max(frame_px, 1.0))
     if not centre[2] > radius_mm:
         return None
+    relief = float(support[:3] @ centre + support[3]) / tolerance_mm if support.any() else math.inf
     return Patch(
-        planes, focal, frame_px, centre, area, tolerance_mm, support, 0.3 if mask is None else 1.0
+        planes,
+        focal,
+        frame_px,
+        centre,
+        area,
+        tolerance_mm,
+        support,
+        0.3 if mask is None else 1.0,
+        blur,
+        relief,
+        cv2.merge([z, likely]),
     ), axes
 
 
@@ -153,7 +173,7 @@ def _fill(
             share, pixel = likely[y, x], planes[y, x]
             pixel[DEPTH], pixel[NEAREST], pixel[FARTHEST] = z[y, x], nearest[y, x], farthest[y, x]
             pixel[MASK], pixel[DISTANCE] = share, distance[y, x] - math.copysign(0.5, distance[y, x])
-            pixel[EDGE_X], pixel[EDGE_Y], pixel[GREY] = gx * contrast, gy * contrast, grey
+            pixel[EDGE_X], pixel[EDGE_Y] = gx * contrast, gy * contrast
             area, across, down = area + share, across + share * x, down + share * y
             if share > 0.5 and z[y, x] > 0:
                 depth, readings = depth + z[y, x], readings + 1
@@ -187,3 +207,11 @@ def edge_across(patch: Patch, u: float, v: float, nx: float, ny: float) -> float
             gx, gy = planes[row, column, EDGE_X], planes[row, column, EDGE_Y]
             total += down * across * max(abs(gx * nx + gy * ny) - 0.5 * abs(gx * ny - gy * nx), 0)
     return total
+
+
+@shared
+def interior(patch: Patch, y: np.uint64, x: np.uint64) -> float:
+    """1 where a reading is the object's own, and down to 0.1 where blur mixes it with what is around."""
+    return 1 - 0.9 * patch.blur * min(
+        max(1 + patch.planes[y, x, DISTANCE] / (_BLUR_PX[1] * patch.frame_px), 0), 1
+    )

@@ -7,14 +7,12 @@ edge as it is seen.
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from rgbd_data.detector.pose.kernels.compiling import kernel
 from rgbd_data.geometry.depth_image import draw_mesh
 from rgbd_data.geometry.rotations import frame_about
 from rgbd_data.geometry.vectors import Vector, dot, rotate, shared, subtract, times, unit, vector
-
-kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 _CREASE_COSINE = math.cos(math.radians(40))
 _STEP_SHARE = 0.06  # of the radius: a neighbour this far off a pixel's plane is another surface
@@ -30,6 +28,8 @@ class Solid(NamedTuple):
     normals: np.ndarray  # (F, 3) float32
     closed: bool
     radius_mm: float
+    corners: np.ndarray  # (N, 3): the farthest vertices in many directions
+    turns: np.ndarray  # (N, 3, 3): the rotations that leave it looking the same
 
 
 class View(NamedTuple):
@@ -39,6 +39,17 @@ class View(NamedTuple):
     area_mm2: float  # of the silhouette, at the distance of the mesh's middle
     outline_mm: float  # its length
     creases_mm: float
+
+
+class Views(NamedTuple):
+    """V views."""
+
+    rotation: np.ndarray  # (V, 3, 3) from the mesh's axes to the camera's
+    middle: np.ndarray  # (V, 3) of the surface that shows, along the camera's axes
+    flat: np.ndarray  # (V, N, 3) float32: that surface about its middle, along those axes
+    surface: np.ndarray  # (V, N, 6), as in `View`
+    outline: np.ndarray  # (V, M, 6)
+    area_mm2: np.ndarray  # (V,)
 
 
 @kernel
@@ -85,8 +96,8 @@ def view_from(solid: Solid, eye: np.ndarray, side: int, surface_points: int, edg
     pixel_mm = distance / focal
     return View(
         surface,
-        _edge_rows(picture, eye, outline[:outlined], edge_points, True),
-        _edge_rows(picture, eye, creases[:creased], min(edge_points, creased // 2), False),
+        _edge_rows(picture, eye, outline[:outlined], edge_points, np.bool_(True)),
+        _edge_rows(picture, eye, creases[:creased], min(edge_points, creased // 2), np.bool_(False)),
         area * pixel_mm**2,
         outlined * pixel_mm,
         creased * pixel_mm,

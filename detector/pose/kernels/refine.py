@@ -4,13 +4,24 @@ import math
 
 import numpy as np
 
-from rgbd_data.detector.pose.patch import DEPTH, DISTANCE, MASK, Patch, edge_across, nearest_pixel, pixel_of
-from rgbd_data.detector.pose.views import kernel, place_and_normal
+from rgbd_data.detector.pose.kernels.compiling import kernel
+from rgbd_data.detector.pose.kernels.patch import (
+    DEPTH,
+    DISTANCE,
+    MASK,
+    Patch,
+    edge_across,
+    interior,
+    nearest_pixel,
+    pixel_of,
+)
+from rgbd_data.detector.pose.kernels.views import Solid, place_and_normal
 from rgbd_data.geometry.rotations import rotation_about
-from rgbd_data.geometry.vectors import Vector, cross, dot, rotate, shared, subtract, transform, unit
+from rgbd_data.geometry.vectors import Vector, cross, dot, rotate, shared, subtract, transform, unit, vector
 
 _MASK_SIGMA_PX, _EDGE_SIGMA_PX = 2.0, 0.8
-_CREASE_WEIGHT = 0.5
+_MASK_WEIGHT, _CREASE_WEIGHT = 0.4, 0.5  # beside the outline's colour edges
+_DEPTH_SIGMAS, _USUAL_PX = 3.0, 90  # in the tolerance, for a part that spans this many pixels
 _DAMPING = 0.02
 _EDGE_TAPS = 3  # on each side
 
@@ -19,20 +30,24 @@ _EDGE_TAPS = 3  # on each side
 def refine(
     patch: Patch,
     pose: np.ndarray,
+    solid: Solid,
     surface: np.ndarray,
     outline: np.ndarray,
     creases: np.ndarray,
-    radius_mm: float,
     looseness: np.ndarray,
     by_colour: bool,
 ) -> None:
     """Move `pose`, (3, 4), by one step for each `looseness`, which widens the gates."""
-    planes, system = patch.planes, np.empty((6, 7))
+    planes, radius_mm, system = patch.planes, solid.radius_mm, np.empty((6, 7))
     for loose in looseness:
         system[:] = 0
         origin = pose[0, 3], pose[1, 3], pose[2, 3]
         gate, pixel_mm = 1.5 * loose * patch.tolerance_mm, origin[2] / patch.focal_px
-        weight = (2.5 / patch.tolerance_mm) ** 2 / max(len(surface), 1)
+        # A camera's errors come in patches, so a small part has few independent readings.
+        grains = min(max(2 * radius_mm / (pixel_mm * patch.frame_px) / _USUAL_PX, 0.25), 1.5) * (
+            1 - 0.6 * patch.blur
+        )
+        weight = grains * (_DEPTH_SIGMAS / patch.tolerance_mm) ** 2 / max(len(surface), 1)
         for at in range(len(surface)):
             place, normal = place_and_normal(surface, at)
             point, normal = transform(pose, place), rotate(pose, normal)
@@ -40,7 +55,9 @@ def refine(
             y, x = nearest_pixel(patch, u, v)
             gap = planes[y, x, DEPTH] - point[2]
             if planes[y, x, DEPTH] > 0 and abs(gap) < gate:
-                robust = (1 - (gap / gate) ** 2) ** 2 * (0.1 + 0.9 * planes[y, x, MASK])
+                robust = (
+                    (1 - (gap / gate) ** 2) ** 2 * (0.1 + 0.9 * planes[y, x, MASK]) * interior(patch, y, x)
+                )
                 _add(
                     system,
                     subtract(point, origin),
@@ -48,6 +65,14 @@ def refine(
                     gap * dot(normal, point) / point[2],
                     weight * robust,
                 )
+
+        # Blur flattens a part into its support, which must then hold it up.
+        up = vector(patch.support)
+        for corner in solid.corners:
+            point = transform(pose, vector(corner))
+            under = -dot(up, point) - patch.support[3] - 0.2 * patch.tolerance_mm
+            if 0 < under < gate:
+                _add(system, subtract(point, origin), up, under, 2 * patch.blur / patch.tolerance_mm**2)
 
         unit_px = max(patch.frame_px, 1.0)
         for rows, outer in ((outline, True), (creases, False)):
@@ -64,10 +89,10 @@ def refine(
                 arm, weight = subtract(point, origin), 1 / (len(outline) * (unit_px * pixel_mm) ** 2)
                 if outer:
                     shift, pull = _to_mask(patch, u, v, nx, ny, 1.5 * loose * unit_px)
-                    pull *= patch.trust * (0.4 if by_colour else 1) / _MASK_SIGMA_PX**2
+                    pull *= patch.trust * (_MASK_WEIGHT if by_colour else 1) / _MASK_SIGMA_PX**2
                     _add(system, arm, sideways, shift * pixel_mm, weight * pull)
                 if by_colour:
-                    shift, pull = _to_edge(patch, u, v, nx, ny, 0.7 * loose * unit_px)
+                    shift, pull = _to_edge(patch, u, v, nx, ny, 0.5 * loose * unit_px)
                     pull *= (1 if outer else _CREASE_WEIGHT) / _EDGE_SIGMA_PX**2
                     _add(system, arm, sideways, shift * pixel_mm, weight * pull)
         _step(pose, system, radius_mm, _DAMPING / patch.tolerance_mm**2)

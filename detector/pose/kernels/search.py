@@ -4,47 +4,60 @@ import math
 
 import numpy as np
 
-from rgbd_data.detector.pose.patch import DEPTH, MASK, Patch
-from rgbd_data.detector.pose.templates import Views
-from rgbd_data.detector.pose.views import kernel
-from rgbd_data.geometry.vectors import f32
+from rgbd_data.detector.pose.kernels.compiling import kernel
+from rgbd_data.detector.pose.kernels.patch import Patch, pixel_of
+from rgbd_data.detector.pose.kernels.views import Views
+from rgbd_data.geometry.vectors import f32, shared, vector
 
 _TURNS = 24
+_STEP = math.tau / _TURNS
+_FAR_DOWN = 9.0
 _FIRST_POINTS, _SECOND_POINTS = 32, 80
-_CLIMBED = 64
 _AREA_RANGE = 0.55, 6.0  # of a view, over the mask's
 
 
 @kernel
-def search(patch: Patch, views: Views, radius_mm: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The best few: their scores, their views, and their poses as (N, 3, 4) matrices."""
-    evidence = np.ascontiguousarray(patch.planes[:, :, DEPTH : MASK + 1 : MASK - DEPTH])
-    distance, tolerance = patch.centre[2], 1.5 * patch.tolerance_mm + 0.05 * radius_mm
-    scale, middle = patch.focal_px / distance, len(evidence) // 2
-    u, v = patch.centre[0] * scale + middle, patch.centre[1] * scale + middle
-    shares = views.area_mm2 * scale**2 / patch.area_px
+def try_all(patch: Patch, views: Views, radius_mm: float) -> np.ndarray:
+    """The score of each view at each turn. One that a neighbouring turn beats is put far down."""
+    u, v, scale, tolerance = _start(patch, radius_mm)
+    shares = views.area_mm2 * (scale**2 / patch.area_px)
     least, most = min(_AREA_RANGE[0] * patch.trust, 0.8 * shares.max()), max(_AREA_RANGE[1], 2 * shares.min())
-    work = np.empty((3, _SECOND_POINTS), np.float32)
-    scores, step = np.full((len(shares), _TURNS), -9.0), 2 * math.pi / _TURNS
+    evidence, work = patch.depth_and_mask, np.empty((3, _FIRST_POINTS), np.float32)
+    scores, own = np.empty((len(shares), _TURNS)), np.empty(_TURNS)
     for view in range(len(shares)):
-        if least <= shares[view] <= most:
-            points = _foreshortened(views.flat[view], _FIRST_POINTS, scale, distance)
-            for turn in range(_TURNS):
-                scores[view, turn] = (
-                    shares[view] * _lay(evidence, points, u, v, turn * step, tolerance, work)[0]
-                )
-    peaks = scores.copy()
-    for turn in range(_TURNS):
-        for view in range(len(shares)):
-            if scores[view, turn] < max(scores[view, turn - 1], scores[view, (turn + 1) % _TURNS]):
-                peaks[view, turn] -= 9
-    best = np.argsort(-peaks.ravel())[:_CLIMBED]
-    found, poses = np.empty(len(best)), np.empty((len(best), 3, 4))
-    for rank, place in enumerate(best):
+        points = _foreshortened(views.flat[view], np.int64(_FIRST_POINTS), scale, patch.centre[2])
+        for turn in range(_TURNS):
+            own[turn] = -_FAR_DOWN
+            if least <= shares[view] <= most:
+                own[turn] = shares[view] * _lay(evidence, points, u, v, turn * _STEP, tolerance, work)[0]
+        for turn in range(_TURNS):
+            scores[view, turn] = own[turn] - _FAR_DOWN * (
+                own[turn] < max(own[turn - 1], own[(turn + 1) % _TURNS])
+            )
+    return scores
+
+
+@shared
+def _start(patch: Patch, radius_mm: float) -> tuple[float, float, float, float]:
+    """The mask's middle pixel, the pixels in a millimetre there, and a tolerance for a pose this rough."""
+    u, v = pixel_of(patch, vector(patch.centre))
+    return u, v, patch.focal_px / patch.centre[2], 1.5 * patch.tolerance_mm + 0.05 * radius_mm
+
+
+@kernel
+def climb(
+    patch: Patch, views: Views, radius_mm: float, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Shift and turn each of these entries of the table while it gains. Gives scores, views and (3, 4) poses."""
+    u, v, scale, tolerance = _start(patch, radius_mm)
+    evidence, work = patch.depth_and_mask, np.empty((3, _SECOND_POINTS), np.float32)
+    distance, middle = patch.centre[2], len(evidence) // 2
+    found, poses = np.empty(len(starts)), np.empty((len(starts), 3, 4))
+    for rank, place in enumerate(starts):
         view = place // _TURNS
-        points = _foreshortened(views.flat[view], _SECOND_POINTS, scale, distance)
-        now = np.array((u, v, place % _TURNS * step))
-        strides = np.array((0.14 * radius_mm * scale, 0.14 * radius_mm * scale, 0.45 * step))
+        points = _foreshortened(views.flat[view], np.int64(_SECOND_POINTS), scale, distance)
+        now = np.array((u, v, place % _TURNS * _STEP))
+        strides = np.array((0.14 * radius_mm * scale, 0.14 * radius_mm * scale, 0.45 * _STEP))
         score, z = _lay(evidence, points, now[0], now[1], now[2], tolerance, work)
         for _ in range(3):
             for axis in range(3):
@@ -58,7 +71,7 @@ def search(patch: Patch, views: Views, radius_mm: float) -> tuple[np.ndarray, np
                 else:
                     strides[axis] *= 0.5
         z = z or distance
-        found[rank] = shares[view] * score
+        found[rank] = views.area_mm2[view] * scale**2 / patch.area_px * score
         cos, sin, turned, centre = (
             math.cos(now[2]),
             math.sin(now[2]),
@@ -72,7 +85,7 @@ def search(patch: Patch, views: Views, radius_mm: float) -> tuple[np.ndarray, np
         poses[rank, 0, 3] = (now[0] - middle) * z / patch.focal_px - (cos * centre[0] - sin * centre[1])
         poses[rank, 1, 3] = (now[1] - middle) * z / patch.focal_px - (sin * centre[0] + cos * centre[1])
         poses[rank, 2, 3] = z - centre[2]
-    return found, best // _TURNS, poses
+    return found, starts // _TURNS, poses
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""The compiled steps of fitting one mesh to one detection."""
