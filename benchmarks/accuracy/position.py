@@ -10,6 +10,7 @@ import pycocotools.mask
 
 from rgbd_data.dataset import Dataset
 from rgbd_data.depth.sensor import add_sensor_noise
+from rgbd_data.detector.inference.proposals import Proposal
 from rgbd_data.detector.pose.locate import locate
 
 PICTURES = 200
@@ -26,7 +27,7 @@ def errors(dataset: Dataset, sensor: str | None) -> np.ndarray:
             truth = np.median(exact[pycocotools.mask.decode(instance.mask) > 0])
             readings = depth[y0:y1, x0:x1][depth[y0:y1, x0:x1] > 0]
             found = [
-                locate(depth, np.array(instance.box_xyxy), camera)[2],
+                locate(Proposal(np.array(instance.box_xyxy)), depth, camera)[2],
                 np.median(readings) if readings.size else np.nan,
                 depth[(y0 + y1) // 2, (x0 + x1) // 2] or np.nan,
             ]

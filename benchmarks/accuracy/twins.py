@@ -1,6 +1,6 @@
 """Whether the default recipe tells apart parts that differ only in colour, in size, or by mirroring.
 
-    python -m benchmarks.accuracy.twins [--minutes 8]
+    python -m benchmarks.accuracy.twins [--steps 1000]
 
 Four pairs lie heaped in a bin, 25 to 45 cm under the camera. The test pictures have another seed and a depth
 camera's noise. A part that is at least 70% visible is named by the best detection that overlaps it by half.
@@ -36,7 +36,7 @@ SETTINGS = """
 """
 
 
-def write_parts(folder: Path) -> None:
+def write_parts(folder: Path) -> Path:
     """The M8 nut is the M6 enlarged, so nothing but its size gives it away."""
     box, cylinder = trimesh.creation.box, trimesh.creation.cylinder
     nut = cylinder(10 / 3**0.5, 5, sections=6).difference(cylinder(2.5, 9))
@@ -56,12 +56,31 @@ def write_parts(folder: Path) -> None:
     for name, mesh in parts.items():
         mesh.export(folder / f"{name}.stl")
     (folder / "parts.toml").write_text(SETTINGS)
+    return folder
+
+
+def heaped(cad: Path, distance: str) -> tuple[object, ...]:
+    """The start of a `synth` command."""
+    (camera := cad.parent / "camera.json").write_text(json.dumps(CAMERA))
+    return (
+        "synth",
+        "--cad",
+        cad,
+        "--units",
+        "mm",
+        "--camera",
+        camera,
+        "--distance",
+        distance,
+        "--placement",
+        "heap",
+    )
 
 
 def named_rightly(detector: Detector, test: Dataset, with_depth: bool) -> dict[str, str]:
     names = defaultdict(list)
     for sample in test.samples("train"):
-        found = detector(sample.rgb(), sample.depth() if with_depth else None, threshold=0.1)
+        found = detector(sample.rgb(), sample.depth() if with_depth else None, sample.camera, threshold=0.1)
         for part in sample.instances:
             if part.visible_fraction >= 0.7:
                 overlapping = overlaps(found.box_xyxy, [part.box_xyxy])[:, 0] >= 0.5
@@ -76,31 +95,21 @@ def named_rightly(detector: Detector, test: Dataset, with_depth: bool) -> dict[s
 
 
 @click.command(help=__doc__)
-@click.option("--minutes", default=8.0)
-@click.option("--n", default=4000)
+@click.option("--steps", default=1000)
+@click.option("--n", default=2000, help="Pictures to train on. A twentieth as many are tested.")
 @click.option("--out", type=click.Path(path_type=Path), default="runs/twins")
-def main(minutes: float, n: int, out: Path) -> None:
-    write_parts(out / "cad")
-    (out / "camera.json").write_text(json.dumps(CAMERA))
-    synth = (
-        "synth",
-        "--cad",
-        out / "cad",
-        "--units",
-        "mm",
-        "--camera",
-        out / "camera.json",
-        "--distance",
-        "250:450",
-    )
-    synth += "--placement", "heap"
+def main(steps: int, n: int, out: Path) -> None:
+    synth = heaped(write_parts(out / "cad"), "250:450")
     rgbd_data(*synth, "--n", n, "--out", out / "train")
-    rgbd_data(*synth, "--n", 100, "--out", out / "test", "--seed", 1, "--sensor", "realsense")
-    detector = Detector.load(trained(out / "train", out / f"run-{minutes:g}", "--minutes", minutes))
-    with_depth, without = (named_rightly(detector, Dataset(out / "test"), given) for given in (True, False))
-    print("| Pair | With depth | Colour alone |\n|---|---|---|")
+    rgbd_data(*synth, "--n", max(n // 20, 3), "--out", out / "test", "--seed", 1, "--sensor", "realsense")
+    weights, test = trained(out / "train", out / f"run-{steps}", "--steps", steps), Dataset(out / "test")
+    fitting, network = Detector.load(weights), Detector.load(weights, meshes=())
+    columns = [
+        named_rightly(one, test, depth) for one, depth in ((fitting, True), (network, True), (network, False))
+    ]
+    print("| Pair | With poses | The network, with depth | Colour alone |\n|---|---|---|---|")
     for kind in PAIRS:
-        print(f"| {kind} | {with_depth[kind]} | {without[kind]} |")
+        print(f"| {kind} |", *(f"{column[kind]} |" for column in columns))
 
 
 if __name__ == "__main__":

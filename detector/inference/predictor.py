@@ -78,12 +78,12 @@ class Predictor(nn.Module):
                 prototypes, 0 * kept, boxes / to_frame, (votes @ hidden[cells])[:, None]
             )
             masks = logits[:, 0].sigmoid()
-        first = _first_reports(boxes, masks)
+        first = first_reports(boxes, masks)
         masks = None if masks is None else masks[first].unflatten(1, (MASK_SIDE, MASK_SIDE))
         return Prediction(boxes[first], scores[first], labels[first], class_scores[cells[kept]][first], masks)
 
 
-def _first_reports(boxes: Tensor, masks: Tensor | None) -> Tensor:
+def first_reports(boxes: Tensor, masks: Tensor | None) -> Tensor:
     """Which boxes, best first, are not a better one's object under another name.
 
     Two parts that lie across each other may have one box, but not one mask.

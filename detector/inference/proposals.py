@@ -14,10 +14,10 @@ Window = tuple[slice, slice]
 
 class Proposal(NamedTuple):
     box_xyxy: np.ndarray  # inside the frame
-    score: float
-    class_index: int
-    class_scores: np.ndarray
-    mask: np.ndarray | None  # float32 from 0 to 1: a grid over the box
+    score: float = 1.0
+    class_index: int = 0
+    class_scores: np.ndarray = np.ones(1)
+    mask: np.ndarray | None = None  # float32 from 0 to 1: a grid over the box
 
     @property
     def window(self) -> Window:

@@ -2,12 +2,15 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from rgbd_data.dataset import Dataset
+from rgbd_data.detector.pose.meshes import dataset_meshes, meshes_file, write_meshes
 from rgbd_data.synth import generate
 
 ROOT = Path(__file__).parents[2]
@@ -23,6 +26,7 @@ RUNS = {
     "speed.generator_stages": ("{models}/nut size=96", r"ST-GAN +\d"),
     "speed.gpu": ("--device cpu --share 0.001 --patience 10", r"(?s)Paper's recipe: 6 samples.*paper at 416"),
     "speed.importing": ("--sizes 10 --box-list-gb 0.001", r"(?s)yolo +10 photos.*Open Images"),
+    "speed.poses": ("{posing} {released}/generated --frames 2", r"Fitting: \d"),
     "speed.recording": ("20", r"20 frames +\d"),
     "speed.wide": ("--cell 1-file --seconds 0.1", r"1-file \| \d"),
     "accuracy.paper_ablation": (
@@ -30,11 +34,13 @@ RUNS = {
         r"gaussian \| 14,",
     ),
     "accuracy.lens": ("{released}/detector.safetensors {released}/generated", r"Both \| \d"),
+    "accuracy.heaps": ("--steps 2 --n 10 --out {out}", "With poses"),
+    "accuracy.poses": ("{posing} {released}/generated", r"All \| \d"),
     "accuracy.position": ("{set}", r"kinect depth, own pixels: median \d"),
     "accuracy.prelabel": ("{samples}/outdoor --n 12", r"all: \d+ true boxes"),
     "accuracy.real_frames": ("{samples} --run bare-cat --share 0.004 --out {out}", r"bare-cat \| \d"),
     "accuracy.scoreboard": ("{samples} --row sygrid --share 0.002 --out {out}", r"`sygrid-boxes` \| \d"),
-    "accuracy.twins": ("--minutes 0.05 --n 20 --out {out}", r"any way up \| \d"),
+    "accuracy.twins": ("--steps 2 --n 20 --out {out}", r"any way up \| \d"),
     "checks.consumers": ("--only torchvision --n 12", "PASSED torchvision"),
     "checks.endurance": ("--command synth --trial kills --kills 1", "synth: 1 kills"),
     "checks.paper_fit": ("{set} 64 2", "2 steps"),
@@ -52,6 +58,14 @@ def small_set(models, tmp_path_factory):
 @pytest.fixture
 def released(released_weights):
     return released_weights.parent
+
+
+@pytest.fixture
+def posing(released_weights, tmp_path):
+    """The released checkpoint, with meshes beside it."""
+    dataset, weights = Dataset(released_weights.parent / "generated"), tmp_path / "best.safetensors"
+    write_meshes(meshes_file(weights), dataset_meshes(dataset.root, dataset.samples("train")))
+    return shutil.copy(released_weights, weights)
 
 
 def test_every_script_has_a_quick_run_and_a_line_in_the_readme():

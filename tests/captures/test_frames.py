@@ -19,6 +19,7 @@ from rgbd_data.captures.frame import FrameOptions
 from rgbd_data.captures.streams.recording import aligned_stream
 from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.inference.detections import Detections
+from rgbd_data.detector.inference.proposals import Proposal
 from rgbd_data.detector.pose.locate import locate
 from rgbd_data.errors import InputError
 from rgbd_data.exporting import export_dataset
@@ -125,7 +126,7 @@ def positions(frame, view, camera):
         rows, columns = np.nonzero(seen == z)
         assert rays[seen == z].mean(0) * z == pytest.approx((x, y, z), abs=1.5)
         box = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
-        yield locate(depth, box, frame.camera), np.array((x, y, z))
+        yield locate(Proposal(box), depth, frame.camera), np.array((x, y, z))
 
 
 @pytest.mark.parametrize("second_camera", [False, True])

@@ -12,9 +12,10 @@ from PIL import Image
 
 from rgbd_data.camera import Camera
 from rgbd_data.captures import read_frames
-from rgbd_data.detector.detect import Detector
+from rgbd_data.detector.detect import Detector, checked_depth
 from rgbd_data.detector.evaluate import detect_sample
 from rgbd_data.detector.inference.explain import stream_maps
+from rgbd_data.detector.inference.predictor import first_reports
 from rgbd_data.detector.model import checkpoint
 from rgbd_data.errors import InputError
 
@@ -248,7 +249,7 @@ def test_foreign_and_newer_checkpoints_are_told_apart(weights, tmp_path, monkeyp
 
 
 @pytest.mark.slow
-def test_onnx_runtime_gives_the_same_boxes(cli, weights, detector, sample):
+def test_onnx_runtime_gives_the_same_boxes_and_masks(cli, weights, detector, sample):
     onnxruntime = pytest.importorskip("onnxruntime")
     assert cli("export", "onnx", weights, "--size", "200x130", "--out", "model.onnx").exit_code == 0
     session = onnxruntime.InferenceSession("model.onnx")
@@ -265,10 +266,25 @@ def test_onnx_runtime_gives_the_same_boxes(cli, weights, detector, sample):
         *inputs,
         (np.full((130, 200, 3), 110, np.uint8), np.full((130, 200), 800, np.float32)),
     ]:
-        boxes, scores, labels = session.run(None, {"rgb": rgb, "depth_mm": depth})
+        boxes, scores, labels, masks = session.run(None, {"rgb": rgb, "depth_mm": depth})
         found = detector(rgb, depth)
         np.testing.assert_allclose(boxes, found.box_xyxy, atol=0.05)
         np.testing.assert_allclose(scores, found.score, atol=1e-3)
         assert labels.tolist() == found.class_index.tolist()
+        own = [
+            one.mask
+            for one in detector.propose(
+                rgb, checked_depth(rgb, depth, "metric"), "metric", None, detector.threshold
+            )
+        ]
+        np.testing.assert_allclose(masks, np.reshape(own, (-1, 28, 28)), atol=0.01)
         counts.append(len(found))
     assert counts[0] == 2 and counts[-1] == 0
+
+
+def test_one_object_keeps_its_best_name_but_crossed_parts_keep_both():
+    boxes = torch.tensor([[0.0, 0, 50, 50], [1, 1, 50, 51], [0, 1, 51, 50], [60, 0, 99, 50]])
+    rod = torch.eye(28)
+    masks = torch.stack([rod, rod, rod.flip(0), rod]).flatten(1)
+    assert first_reports(boxes, masks).tolist() == [True, False, True, True]
+    assert first_reports(boxes, None).tolist() == [True, False, False, True]

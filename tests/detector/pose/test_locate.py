@@ -3,6 +3,7 @@ import pytest
 
 from rgbd_data.camera import Camera
 from rgbd_data.depth.sensor import add_sensor_noise
+from rgbd_data.detector.inference.proposals import Proposal
 from rgbd_data.detector.pose.locate import locate
 
 CAMERA = Camera.from_field_of_view(20, 160, 120)
@@ -18,28 +19,30 @@ def table(tilt=0.0):
 
 @pytest.mark.parametrize("tilt", [0, 1.2])
 @pytest.mark.parametrize("noisy", [False, True])
-def test_a_ring_is_placed_by_its_own_pixels_and_not_by_the_table_in_its_middle(tilt, noisy):
+@pytest.mark.parametrize("mask", [None, WASHER[30:71, 80:121].astype(np.float32)])
+def test_a_rings_position_is_on_the_ring_and_not_in_its_hole(tilt, noisy, mask):
     depth = np.rint(table(tilt) - 12 * WASHER).astype(np.uint16)
     if noisy:
         depth = add_sensor_noise(depth, CAMERA.fx, "kinect", np.random.default_rng(0))
-    expected = [(100 - CAMERA.cx) * 488 / CAMERA.fx, (50 - CAMERA.cy) * 488 / CAMERA.fy, 488]
-    assert locate(depth, BOX, CAMERA) == pytest.approx(expected, abs=3)
+    position = locate(Proposal(BOX, mask=mask), depth, CAMERA)
+    ((u, v),) = np.rint(CAMERA.project(position[None])).astype(int)
+    assert WASHER[v, u] and position[2] == pytest.approx(table(tilt)[v, u] - 12, abs=3)
 
 
 def test_something_that_passes_in_front_is_left_out():
     depth = np.where(np.abs(U - 95) < 10, 400, table() - 12 * WASHER)
-    assert locate(depth, BOX, CAMERA)[2] == 488
+    assert locate(Proposal(BOX), depth, CAMERA)[2] == 488
 
 
 def test_a_part_with_no_readings_has_no_position():
-    assert np.isnan(locate(table() * ~WASHER, BOX, CAMERA)).all()
-    assert np.isnan(locate(0 * table(), BOX, CAMERA)).all()
+    assert np.isnan(locate(Proposal(BOX), table() * ~WASHER, CAMERA)).all()
+    assert np.isnan(locate(Proposal(BOX), 0 * table(), CAMERA)).all()
 
 
 def test_a_part_flatter_than_the_depth_can_tell_lies_on_the_table():
-    assert locate(table(), BOX, CAMERA)[2] == 500
+    assert locate(Proposal(BOX), table(), CAMERA)[2] == 500
 
 
 def test_a_box_over_the_whole_frame_or_one_pixel_has_a_position():
     for box in ([0, 0, 160, 120], [159, 119, 160, 120]):
-        assert locate(table(), np.array(box), CAMERA)[2] == 500
+        assert locate(Proposal(np.array(box)), table(), CAMERA)[2] == 500

@@ -1,18 +1,29 @@
-"""Six machined parts, 30 to 60 mm long, on which no default was chosen."""
+"""Poses in heaps of 30 machined metal parts, on which no default was chosen.
+
+    python -m benchmarks.accuracy.heaps [--steps 1400]
+
+The six kinds are 42 to 58 mm long, and lie 45 to 65 cm under the camera. The test pictures have another seed
+and a depth camera's noise. Parts count if they are at least 70% visible.
+"""
 
 from pathlib import Path
 
+import click
 import numpy as np
 import trimesh
 from trimesh.boolean import difference, union
+
+from benchmarks.accuracy.poses import report
+from benchmarks.accuracy.twins import heaped
+from benchmarks.commands import rgbd_data, trained
 
 
 def _block(low: tuple[float, ...], high: tuple[float, ...]) -> trimesh.Trimesh:
     return trimesh.creation.box(bounds=[low, high])
 
 
-def _rod(radius: float, start: tuple[float, ...], end: tuple[float, ...], sides: int = 32) -> trimesh.Trimesh:
-    return trimesh.creation.cylinder(radius, segment=[start, end], sections=sides)
+def _rod(radius: float, start: tuple[float, ...], end: tuple[float, ...]) -> trimesh.Trimesh:
+    return trimesh.creation.cylinder(radius, segment=[start, end], sections=32)
 
 
 def write_parts(folder: Path) -> Path:
@@ -49,3 +60,19 @@ def write_parts(folder: Path) -> Path:
         (difference([whole, *cuts]) if cuts else whole).export(folder / f"{name}.stl")
     (folder / "parts.toml").write_text('"*.stl" = {material = "metal"}\n')
     return folder
+
+
+@click.command(help=__doc__)
+@click.option("--steps", default=1400)
+@click.option("--n", default=1000, help="Pictures to train on. A twenty-fifth as many are tested.")
+@click.option("--out", type=click.Path(path_type=Path), default="runs/heaps")
+def main(steps: int, n: int, out: Path) -> None:
+    synth = heaped(write_parts(out / "cad"), "450:650")
+    rgbd_data(*synth, "--objects", "20:30", "--n", n, "--out", out / "train")
+    test = "--objects", 30, "--n", max(n // 25, 1), "--seed", 1, "--sensor", "realsense"
+    rgbd_data(*synth, *test, "--out", out / "test")
+    report(trained(out / "train", out / f"run-{steps}", "--steps", steps), out / "test", 0.7)
+
+
+if __name__ == "__main__":
+    main()
