@@ -19,7 +19,7 @@ from rgbd_data.detector.settings import ModelConfig
 
 REACH_CELLS = 4  # so an untrained cell predicts a box of 4.5 cells a side
 PRIOR_LOGIT = -5.5
-MASK_GAIN, MASK_CELLS = 3.0, 4
+MASK_GAIN, DICE_SHARE, MASK_CELLS = 2.0, 1.0, 4
 
 
 class Cells(NamedTuple):
@@ -126,4 +126,7 @@ def _mask_loss(
     cell, quality = (part[known, :MASK_CELLS] for part in positives)
     logits = head(prototypes, picture, targets.box_xyxy[known], hidden[picture[:, None], cell])
     errors = F.binary_cross_entropy_with_logits(logits, wanted.expand_as(logits), reduction="none").mean(2)
+    # Dice's measure, without which a thin shaft is too few pixels to matter.
+    drawn = logits.sigmoid()
+    errors = errors + DICE_SHARE * (1 - 2 * (drawn * wanted).sum(2) / (drawn.sum(2) + wanted.sum(2)))
     return (errors * quality).sum() / quality.sum().clamp(min=len(hidden))

@@ -22,9 +22,8 @@ _PART_PX = 64, 128  # the least and the most that a part's diameter spans
 _BLUR_PX = 2.0, 5.0  # of the frame, over which a depth camera mixes the two sides of an edge
 _NOISE_GRAIN_PX = 6
 _TOLERANCE_SIGMAS, _TOLERANCE_RADII = 2.3, 0.07
-_BLURRED_TOLERANCE = (
-    0.008  # of the distance: blurred depth flattens a part, and its errors do not show as noise
-)
+# Of the distance. Blurred depth flattens a part, and its errors do not show as noise.
+_BLURRED_TOLERANCE = 0.014
 _LEAST_READINGS = 0.05
 
 

@@ -71,7 +71,7 @@ def refine(
         for corner in solid.corners:
             point = transform(pose, vector(corner))
             under = -dot(up, point) - patch.support[3] - 0.2 * patch.tolerance_mm
-            if 0 < under < gate:
+            if 0 < under < 2 * gate:
                 _add(system, subtract(point, origin), up, under, 2 * patch.blur / patch.tolerance_mm**2)
 
         unit_px = max(patch.frame_px, 1.0)
