@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rgbd_data.camera import Camera
+from rgbd_data.errors import InputError
 from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.images import read_depth, read_rgb
 
@@ -83,6 +84,14 @@ class Sample:
     def K(self) -> list[float] | None:
         """The camera matrix as a dataset stores it: nine numbers, row-major."""
         return self.camera.K.ravel().tolist() if self.camera else None
+
+    def check_size(self, path: Path | None, picture: np.ndarray) -> None:
+        """Refuse a picture, read from `path`, that is not of this sample's size."""
+        if picture.shape[:2] != (self.height, self.width):
+            raise InputError(
+                f"{path}: is {picture.shape[1]} x {picture.shape[0]}, but its sample is "
+                f"{self.width} x {self.height}; colour, depth and annotations must have one size"
+            )
 
     def rgb(self) -> np.ndarray:
         """(H, W, 3) uint8."""

@@ -1,7 +1,5 @@
 """A colour picture with its depth: reading the pair, checking it, and depth as the networks take it."""
 
-from pathlib import Path
-
 import numpy as np
 
 from rgbd_data.errors import InputError
@@ -49,13 +47,5 @@ def read_pair(sample: Sample, with_depth: bool) -> tuple[np.ndarray, np.ndarray 
     rgb, depth = sample.rgb(), sample.depth() if with_depth else None
     for path, picture in ((sample.rgb_path, rgb), (sample.depth_path, depth)):
         if picture is not None:
-            check_size(sample, path, picture)
+            sample.check_size(path, picture)
     return rgb, depth
-
-
-def check_size(sample: Sample, path: Path | None, picture: np.ndarray) -> None:
-    if picture.shape[:2] != (sample.height, sample.width):
-        raise InputError(
-            f"{path}: is {picture.shape[1]} x {picture.shape[0]}, but its sample is "
-            f"{sample.width} x {sample.height}; colour, depth and annotations must have one size"
-        )

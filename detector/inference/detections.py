@@ -10,7 +10,7 @@ from rgbd_data.camera import Camera
 from rgbd_data.report.drawing import draw_axes, draw_boxes, draw_outlines
 from rgbd_data.sample import Box, Pose, Rle
 
-HIGH_FIT = 0.7
+HIGH_FIT = 0.9
 _UNCOVERED = 0.95  # a part that shows more than this has nothing on it, as far as depth can tell
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from rgbd_data.camera import Camera
 from rgbd_data.dataset.models import PartModel
-from rgbd_data.detector.data.pairs import check_size, depth_as_z
+from rgbd_data.detector.data.pairs import depth_as_z
 from rgbd_data.formats.photos import whole_pixels
 from rgbd_data.geometry.depth_image import render_depth
 from rgbd_data.geometry.rigid import RigidTransform
@@ -91,7 +91,7 @@ class PosedFrame:
         depth = None if self.sample.depth_kind == "relative" else self.sample.depth()
         if depth is None:
             return self._nearest_mm
-        check_size(self.sample, self.sample.depth_path, depth)
+        self.sample.check_size(self.sample.depth_path, depth)
         return depth_as_z(depth, "metric").ravel() * _pixel_rays(self.camera)[0]
 
 

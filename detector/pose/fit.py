@@ -14,14 +14,24 @@ from rgbd_data.detector.pose.kernels.search import climb, try_all
 from rgbd_data.detector.pose.kernels.verify import Agreement, EdgeSupport, agreement, edge_support
 from rgbd_data.detector.pose.kernels.views import view_from
 from rgbd_data.detector.pose.templates import Template
-from rgbd_data.detector.pose.verdict import judge, ranking
+from rgbd_data.detector.pose.verdict import Verdict, judge, ranking
 from rgbd_data.geometry.rigid import RigidTransform
 
 # How many poses reach each stage. Meshes share the first two by their best scores so far.
 _CLIMBED, _ROUGH = 64, 24
 _SHARE_SCORE = 0.25  # a mesh that is behind by this gets 1 / e as many
-# Then, for each stage: that number, the side of the rendering, and the looseness of each step.
-_FINE_STAGES = (6, 64, np.array([1.8, 1.5, 1.2, 1.0])), (2, 112, np.array([1.2, 1, 1, 0.8]))
+_CLOSE_SCORE = 0.3  # behind the best, within which a pose may yet win
+
+
+class _Round(NamedTuple):
+    poses: int
+    side_px: int  # of the rendering
+    looseness: np.ndarray  # of each step
+
+
+_GLANCE = _Round(2, 56, np.zeros(0))
+_FINE = _Round(5, 64, np.array([2.0, 1.6, 1.3, 1.0]))
+_FINAL = _Round(2, 112, np.array([1.2, 1, 1, 0.8]))
 
 
 class Option(NamedTuple):
@@ -32,8 +42,7 @@ class Option(NamedTuple):
 class Fit(NamedTuple):
     template: Template
     mesh_to_camera: RigidTransform
-    quality: float  # `FittedPose.fit`; 0 where depth cannot tell
-    refuted: bool
+    verdict: Verdict
     tolerance_mm: float
 
 
@@ -51,17 +60,18 @@ def fit_detection(frame: Observation, proposal: Proposal, options: Sequence[Opti
     if cut is None:
         return None
     patch, axes = cut
-    trials = _distinct(_search(patch, options), _FINE_STAGES[0][0])
-    for count, side, looseness in _FINE_STAGES:
-        for trial in trials[:count]:
-            _refine_finely(patch, trial, side, looseness)
-        trials = _distinct(trials, len(trials))
+    trials = _refined(patch, _distinct(_search(patch, options), _FINE.poses), _FINE)
+    trials += _refined(patch, _look_alikes(patch, trials, options), _FINE)
+    trials = _distinct(trials, len(trials))
+    close = [one for one in trials[: _FINAL.poses] if one.score > trials[0].score - _CLOSE_SCORE]
+    _refined(patch, close, _FINAL)
+    trials = _distinct(trials, 2)
     best, *others = trials
     assert best.evidence
     template, pose = best.option.template, axes @ best.pose
     margin = best.score - others[0].score if others else np.inf
-    verdict = judge(patch, template.solid.radius_mm, *best.evidence, margin)
-    return Fit(template, RigidTransform(pose[:, :3], pose[:, 3]), *verdict, patch.tolerance_mm)
+    verdict = judge(patch, template, *best.evidence, margin)
+    return Fit(template, RigidTransform(pose[:, :3], pose[:, 3]), verdict, patch.tolerance_mm)
 
 
 def _search(patch: Patch, options: Sequence[Option]) -> list[_Trial]:
@@ -88,22 +98,46 @@ def _distinct(trials: list[_Trial], count: int) -> list[_Trial]:
     """The best `count`, less those that repeat a better one."""
     kept: list[_Trial] = []
     for trial in sorted(trials, key=lambda one: -one.score):
-        rivals = (one.pose for one in kept if one.option is trial.option)
-        if len(kept) < count and not any(
-            same_pose(pose, trial.pose, trial.option.template.solid, 0.5) for pose in rivals
-        ):
+        if len(kept) < count and not _repeats(trial, kept):
             kept.append(trial)
     return kept
 
 
-def _refine_finely(patch: Patch, trial: _Trial, side: int, looseness: np.ndarray) -> None:
-    solid, pose = trial.option.template.solid, trial.pose
-    view = view_from(solid, -pose[:, 3] @ pose[:, :3], side, 4 * side, side)
-    refine(
-        patch, pose, solid, view.surface[: 2 * side], view.outline, view.creases[: side // 2], looseness, True
-    )
-    trial.evidence = (
-        agreement(patch, pose, solid, view.surface, view.area_mm2),
-        edge_support(patch, pose, view),
-    )
-    trial.score = trial.option.prior + ranking(*trial.evidence)
+def _repeats(trial: _Trial, others: list[_Trial]) -> bool:
+    solid = trial.option.template.solid
+    return any(one.option is trial.option and same_pose(one.pose, trial.pose, solid, 0.5) for one in others)
+
+
+def _look_alikes(patch: Patch, trials: list[_Trial], options: Sequence[Option]) -> list[_Trial]:
+    """The best pose turned over, or given to a twin. Only a hole or a step, which the search misses, may differ."""
+    best, turned = trials[0], []
+    for option in options:
+        for turn in best.option.template.look_alike_turns(option.template):
+            trial = _Trial(option, np.column_stack([best.pose[:, :3] @ turn, best.pose[:, 3]]), 0)
+            turned += [] if _repeats(trial, trials) else [trial]
+    glanced = _refined(patch, turned, _GLANCE)[: _GLANCE.poses]
+    return [one for one in glanced if one.score > best.score - 2 * _CLOSE_SCORE]
+
+
+def _refined(patch: Patch, trials: list[_Trial], stage: _Round) -> list[_Trial]:
+    """Render, refine and score each. Best first."""
+    side = stage.side_px
+    for trial in trials:
+        solid, pose = trial.option.template.solid, trial.pose
+        view = view_from(solid, -pose[:, 3] @ pose[:, :3], side, 4 * side, side)
+        refine(
+            patch,
+            pose,
+            solid,
+            view.surface[: 2 * side],
+            view.outline,
+            view.creases[: side // 2],
+            stage.looseness,
+            True,
+        )
+        trial.evidence = (
+            agreement(patch, pose, solid, view.surface, view.area_mm2),
+            edge_support(patch, pose, view),
+        )
+        trial.score = trial.option.prior + ranking(*trial.evidence)
+    return sorted(trials, key=lambda one: -one.score)

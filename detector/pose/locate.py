@@ -43,7 +43,7 @@ def locate(proposal: Proposal, depth_mm: np.ndarray, camera: Camera) -> np.ndarr
 def point_on(z: np.ndarray, rays: np.ndarray, own: np.ndarray) -> np.ndarray:
     """The point of the `own` pixels that is nearest their middle, among those well inside their outline."""
     inset = cv2.distanceTransform(np.pad(own, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1] * (z > 0)
-    rows, columns = np.nonzero(inset >= 0.5 * inset.max())
+    rows, columns = np.nonzero(inset >= 0.75 * inset.max())
     middle = np.argwhere(own).mean(0)
     at = ((rows - middle[0]) ** 2 + (columns - middle[1]) ** 2).argmin()
     y, x = rows[at], columns[at]

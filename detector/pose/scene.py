@@ -18,6 +18,7 @@ from rgbd_data.detector.pose.meshes import PartMesh
 from rgbd_data.detector.pose.painting import Painted, paint
 from rgbd_data.detector.pose.picking import suction_spot
 from rgbd_data.detector.pose.templates import Template
+from rgbd_data.detector.pose.verdict import rescored
 from rgbd_data.errors import InputError
 from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.masks import encode_window, mask_box
@@ -30,9 +31,8 @@ _CLASSES_TRIED = 3
 _RIVAL_SHARE, _TWIN_SHARE = 0.1, 0.002  # of the best class's score, for any class and for one of its size
 _TWIN_SIZE = 1.4
 _PRIOR_GAIN = 0.02
-_POSED, _CONFIRMED = 0.35, 0.6  # fits
+_CONFIRMED_FIT = 0.5  # from which a part claims its pixels
 _TAKEN_SHARE = 0.6  # of a detection's pixels, beyond which it is another's object
-_REFUTED_SHARE = 0.25  # of its score, that a refuted detection keeps
 
 
 @dataclass
@@ -66,7 +66,9 @@ class PoseFitter:
         self, rgb: np.ndarray, z: np.ndarray, camera: Camera, proposals: Sequence[Proposal]
     ) -> tuple[list[Detection], list[Proposal]]:
         """The parts that got a pose, and the other proposals with their new scores."""
-        frame = Observation(np.ascontiguousarray(rgb), z, camera, np.zeros(z.shape, np.uint8))
+        frame = Observation(
+            np.ascontiguousarray(rgb), z.astype(np.float32, copy=False), camera, np.zeros(z.shape, np.uint8)
+        )
         placed: list[_Placed] = []
         left: list[Proposal] = []
         for proposal in proposals:
@@ -74,15 +76,14 @@ class PoseFitter:
             if options and _taken_share(frame, proposal) > _TAKEN_SHARE:
                 continue
             fit = fit_detection(frame, proposal, options) if options else None
-            if fit and fit.quality >= _POSED and (part := _place(frame, proposal, fit)):
-                if not any(_same_place(part, other) for other in placed):
-                    placed.append(part)
-                    if fit.quality >= _CONFIRMED:
-                        frame.taken[part.painted.window] |= part.visible & _touching(frame, part)
-            elif fit and fit.refuted:
-                left.append(proposal._replace(score=_REFUTED_SHARE * proposal.score))
-            else:
+            proposal = proposal._replace(score=rescored(proposal.score, fit.verdict)) if fit else proposal
+            part = _place(frame, proposal, fit) if fit and fit.verdict.posed else None
+            if part is None:
                 left.append(proposal)
+            elif not any(_same_place(part, other) for other in placed):
+                placed.append(part)
+                if part.fit.verdict.fit >= _CONFIRMED_FIT:
+                    frame.taken[part.painted.window] |= part.visible & _touching(frame, part)
         left = [one for one in left if _taken_share(frame, one) <= _TAKEN_SHARE]
         return self._reports(frame, placed), left
 
@@ -93,7 +94,9 @@ class PoseFitter:
         shares = proposal.class_scores / proposal.class_scores[proposal.class_index]
         for index in np.argsort(-shares)[:_CLASSES_TRIED] if own else ():
             for template in self.templates[index] if index != proposal.class_index else ():
-                sizes = np.array([template.extents_mm[1:] / one.extents_mm[1:] for one in own])
+                sizes = np.array(
+                    [np.sort(template.extents_mm)[1:] / np.sort(one.extents_mm)[1:] for one in own]
+                )
                 twin = (np.abs(np.log(sizes)) < np.log(_TWIN_SIZE)).all(1).any()
                 if shares[index] >= (_TWIN_SHARE if twin else _RIVAL_SHARE):
                     options.append(Option(template, _PRIOR_GAIN * float(np.log(shares[index]))))
@@ -115,15 +118,21 @@ class PoseFitter:
             R, t = cad_to_camera.rotation.ravel().tolist(), cad_to_camera.translation.tolist()
             fitted = FittedPose(
                 Pose(mesh.model, mesh.to_mm, R, t),
-                fit.quality,
+                fit.verdict.fit,
                 np.count_nonzero(visible) / np.count_nonzero(painted.z),
                 suction_spot(painted, visible, fit.template.solid.normals, fit.mesh_to_camera),
                 painted.cut_off,
             )
-            doubt = (1 - part.proposal.score) * min((1 - fit.quality) / (1 - _POSED), 1)
             position = point_on(painted.z, painted.rays, visible)
             reports.append(
-                Detection(mask_box(mask), 1 - doubt, self.classes.index(mesh.label), mask, position, fitted)
+                Detection(
+                    mask_box(mask),
+                    part.proposal.score,
+                    self.classes.index(mesh.label),
+                    mask,
+                    position,
+                    fitted,
+                )
             )
         return reports
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from itertools import permutations, product
 
 import numpy as np
 
@@ -17,6 +18,11 @@ _SIDE_PX = 72
 _DISTANCE = 14  # radii
 _CORNERS = 60
 _TURNS = 24  # that stand for a continuous symmetry
+_ALIKE, _MOST_ALIKE = 0.2, 7  # radii by which two bounding boxes may differ; turns to try
+_AXIS_SWAPS = [
+    np.eye(3)[list(order)] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3)
+]
+_CUBE_TURNS = np.array([one for one in _AXIS_SWAPS if np.linalg.det(one) > 0])
 
 
 class Template:
@@ -25,7 +31,8 @@ class Template:
     def __init__(self, mesh: PartMesh) -> None:
         self.mesh = mesh
         low, high = mesh.vertices.min(0), mesh.vertices.max(0)
-        self.centre_mm, self.extents_mm = (low + high) / 2, np.sort(high - low)
+        self.centre_mm, self.extents_mm = (low + high) / 2, high - low
+        self._look_alike: dict[Template, list[np.ndarray]] = {}
 
     @cached_property
     def solid(self) -> Solid:
@@ -37,6 +44,21 @@ class Template:
         return Solid(
             points.astype(np.float32), faces, normals, bool(self.mesh.closed), radius, corners, turns
         )
+
+    def look_alike_turns(self, other: "Template") -> list[np.ndarray]:
+        """The quarter and half turns that fit `other`'s bounding box into this one's, less its symmetric twins."""
+        if other not in self._look_alike:
+            gaps = np.abs(np.abs(_CUBE_TURNS) @ other.extents_mm - self.extents_mm).max(1)
+            kept = [np.eye(3)] if other is self else []
+            for turn in _CUBE_TURNS[
+                np.argsort(gaps, kind="stable")[: (gaps < _ALIKE * self.solid.radius_mm).sum()]
+            ]:
+                if not any(
+                    np.einsum("ij,nij->n", one.T @ turn, other.solid.turns).max() > 2.9 for one in kept
+                ):
+                    kept.append(turn)
+            self._look_alike[other] = kept[other is self :][:_MOST_ALIKE]
+        return self._look_alike[other]
 
     @cached_property
     def views(self) -> Views:

@@ -1,31 +1,78 @@
-"""Weighing the evidence for a pose: against other poses, and on its own."""
+"""Weighing the evidence for a pose: against other poses, and on its own.
+
+The weights are rounded from logistic fits to real frames and to generated heaps, which `docs/poses.md` lists.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from rgbd_data.detector.pose.kernels.patch import Patch
 from rgbd_data.detector.pose.kernels.verify import Agreement, EdgeSupport
+from rgbd_data.detector.pose.templates import Template
 
-LOG = []
+# What each cue adds to the log odds that the pose is right, and that the part is there in some pose.
+_WEIGHTS = {
+    "constant": (-9.7, -9.9),
+    "explained": (2.4, 1.5),
+    "depth": (1.7, -0.5),
+    "covered": (1.4, 3.7),
+    "shown": (1.8, 0.7),
+    "sunk": (-3.6, -2.5),
+    "roughness": (-0.7, -1.0),
+    "outline": (3.0, 8.6),
+    "creases on edges": (3.6, 7.0),
+    "creases": (-1.3, -1.3),
+    "margin": (1.2, 1.1),
+    "blur": (-1.0, 0.7),
+    "size": (2.8, 1.5),
+    "relief": (0.3, 0.6),
+}
+_POSED_FIT, _DOUBTFUL_FIT = 0.3, 0.1  # the second is enough for a part that is surely there
+_SURELY_THERE, _NOT_THERE = 2.2, -1.5
+_LOG_ODDS_RANGE = -2.5, 2.5  # that the geometry may add to the network's
+_THIN_PX = 3, 8  # the least width that sharp depth shows, and that blurred depth does
+_LEAST_READINGS, _FAINT_OUTLINE = 0.15, 0.3
+_LEAST_RELIEF, _THICK = 0.4, 2  # tolerances
+
+
+class Verdict(NamedTuple):
+    posed: bool
+    fit: float
+    log_odds: float  # to add to the network's: above 0 if confirmed, below if refuted, 0 if depth cannot tell
 
 
 def ranking(depth: Agreement, edges: EdgeSupport) -> float:
-    """A score that orders one detection's poses. The weights are rounded from a logistic fit."""
+    """A score that orders one detection's poses."""
     surface = depth.explained + 0.4 * depth.covered + 0.1 * depth.shown - 0.22 * depth.roughness
     return surface - 0.5 * depth.sunk + 1.2 * edges.outline + 0.5 * edges.crease_share * (edges.creases - 0.1)
 
 
-def judge(
-    patch: Patch, radius_mm: float, depth: Agreement, edges: EdgeSupport, margin: float
-) -> tuple[float, bool]:
-    LOG.append(
-        [
-            ranking(depth, edges),
-            min(margin, 1),
-            *depth,
-            *edges,
-            patch.blur,
-            radius_mm / patch.tolerance_mm,
-            patch.relief,
-        ]
-    )
-    return float(np.clip(ranking(depth, edges) / 2.4, 0, 1)), False
+def judge(patch: Patch, template: Template, depth: Agreement, edges: EdgeSupport, margin: float) -> Verdict:
+    """`margin` is how far the pose's `ranking` is ahead of the best one that looks different."""
+    cues = depth._asdict() | {
+        "constant": 1,
+        "outline": edges.outline,
+        "creases on edges": edges.creases * edges.crease_share,
+        "creases": edges.crease_share,
+        "margin": math.log(min(margin, 1) + 0.03),
+        "blur": patch.blur,
+        "size": math.log(min(template.solid.radius_mm / patch.tolerance_mm, 8)),
+        "relief": min(max(patch.relief, 0), 2),
+    }
+    right, there = (np.array([cues[name] for name in _WEIGHTS]) @ list(_WEIGHTS.values())).tolist()
+    fit = 0.5 + 0.5 * math.tanh(right / 2)
+    if edges.width_px < np.interp(patch.blur, (0, 1), _THIN_PX) or depth.readings < _LEAST_READINGS:
+        return Verdict(False, fit, 0)
+    if patch.relief < _LEAST_RELIEF and template.extents_mm.min() > _THICK * patch.tolerance_mm:
+        # Depth shows only the support: the part is clear or, if it has no outline either, absent.
+        return Verdict(False, fit, _LOG_ODDS_RANGE[0] if edges.outline < _FAINT_OUTLINE else 0)
+    if fit >= (_DOUBTFUL_FIT if there > _SURELY_THERE else _POSED_FIT) and there > _NOT_THERE:
+        return Verdict(True, fit, float(np.clip(0.6 * min(there, right + 1), 0, _LOG_ODDS_RANGE[1])))
+    return Verdict(False, fit, max(there, _LOG_ODDS_RANGE[0]) if there < _NOT_THERE else 0)
+
+
+def rescored(score: float, verdict: Verdict) -> float:
+    gain = math.exp(verdict.log_odds)
+    return score * gain / (score * gain + (1 - score))

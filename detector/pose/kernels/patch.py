@@ -23,7 +23,7 @@ _BLUR_PX = 2.0, 5.0  # of the frame, over which a depth camera mixes the two sid
 _NOISE_GRAIN_PX = 6
 _TOLERANCE_SIGMAS, _TOLERANCE_RADII = 2.3, 0.07
 # Of the distance. Blurred depth flattens a part, and its errors do not show as noise.
-_BLURRED_TOLERANCE = 0.014
+_BLURRED_TOLERANCE = 0.009
 _LEAST_READINGS = 0.05
 
 
@@ -116,7 +116,9 @@ def _places_in_frame(
 ) -> tuple[np.ndarray, np.ndarray]:
     K = Camera(focal, focal, side // 2, side // 2, side, side).K
     make = cv2.fisheye.initUndistortRectifyMap if camera.fisheye else cv2.initUndistortRectifyMap
-    return make(camera.K, np.array(camera.distortion or (0.0,) * 4), axes.T, K, (side, side), cv2.CV_32FC1)
+    return make(
+        camera.K, np.array(camera.distortion or (0,) * 4, float), axes.T, K, (side, side), cv2.CV_32FC1
+    )
 
 
 @kernel
@@ -169,10 +171,17 @@ def _fill(
                     gx, gy = dx, dy
             grey = (colour[y, x, 0] + colour[y, x, 1] + colour[y, x, 2]) / 3
             contrast = step_px / (12 + 0.12 * grey)  # 1 for an edge that is plain to see
-            share, pixel = likely[y, x], planes[y, x]
-            pixel[DEPTH], pixel[NEAREST], pixel[FARTHEST] = z[y, x], nearest[y, x], farthest[y, x]
-            pixel[MASK], pixel[DISTANCE] = share, distance[y, x] - math.copysign(0.5, distance[y, x])
-            pixel[EDGE_X], pixel[EDGE_Y] = gx * contrast, gy * contrast
+            share = likely[y, x]
+            planes[y, x, DEPTH], planes[y, x, NEAREST], planes[y, x, FARTHEST] = (
+                z[y, x],
+                nearest[y, x],
+                farthest[y, x],
+            )
+            planes[y, x, MASK], planes[y, x, DISTANCE] = (
+                share,
+                distance[y, x] - math.copysign(0.5, distance[y, x]),
+            )
+            planes[y, x, EDGE_X], planes[y, x, EDGE_Y] = gx * contrast, gy * contrast
             area, across, down = area + share, across + share * x, down + share * y
             if share > 0.5 and z[y, x] > 0:
                 depth, readings = depth + z[y, x], readings + 1

@@ -7,13 +7,13 @@ import numpy as np
 from rgbd_data.detector.pose.kernels.compiling import kernel
 from rgbd_data.detector.pose.kernels.patch import Patch
 from rgbd_data.detector.pose.kernels.refine import refine
-from rgbd_data.detector.pose.kernels.verify import agreement
+from rgbd_data.detector.pose.kernels.verify import agreement, on_edges
 from rgbd_data.detector.pose.kernels.views import Solid, Views
 
 _LOOSENESS = np.array([3, 2.3, 1.7, 1.3, 1.0])
 _POINTS = 64
 _SAME_TURN, _SAME_PLACE = math.radians(18), 0.3  # the second in radii
-_SUNK_LOSS = 0.4
+_SUNK_LOSS, _EDGE_GAIN = 0.4, 0.4
 
 
 @kernel
@@ -36,7 +36,9 @@ def refine_roughly(
             patch, pose, solid, surface[:_POINTS], outline, outline[:0], _LOOSENESS.copy(), np.bool_(False)
         )
         found = agreement(patch, pose, solid, surface, views.area_mm2[view])
-        scores[rank] = found.explained - _SUNK_LOSS * found.sunk
+        scores[rank] = (
+            found.explained - _SUNK_LOSS * found.sunk + _EDGE_GAIN * on_edges(patch, pose, outline, 1.8)
+        )
     return chosen[:refined], scores
 
 

@@ -81,26 +81,29 @@ def agreement(
 
 @kernel
 def edge_support(patch: Patch, pose: np.ndarray, view: View) -> EdgeSupport:
-    shares = np.zeros(2)
-    stride = 0.8 * max(patch.frame_px, 1.0)
-    for kind, rows in enumerate((view.outline, view.creases)):
-        total = count = 0.0
-        for at in range(len(rows)):
-            place, normal = place_and_normal(rows, at)
-            point, normal = transform(pose, place), rotate(pose, normal)
-            u, v = pixel_of(patch, point)
-            y, x = nearest_pixel(patch, u, v)
-            depth = patch.planes[y, x, DEPTH]
-            if depth < 0 or (patch.planes[y, x, MASK] < 0.3 and 0 < depth < point[2] - patch.tolerance_mm):
-                continue
-            nx, ny, _ = unit((normal[0], normal[1], 0.0))
-            edge = 0.0
-            for shift in (-stride, 0.0, stride):
-                edge = max(
-                    edge, edge_across(patch, u + shift * nx, v + shift * ny, nx, ny) * (0.7 if shift else 1)
-                )
-            total, count = total + edge * edge / (edge * edge + 0.25), count + 1
-        shares[kind] = total / max(count, 1)
+    outline, creases = on_edges(patch, pose, view.outline, 0.8), on_edges(patch, pose, view.creases, 0.8)
     outline_mm = max(view.outline_mm, 1e-9)
     width_px = 2 * view.area_mm2 / outline_mm * patch.focal_px / (pose[2, 3] * patch.frame_px)
-    return EdgeSupport(shares[0], shares[1], min(view.creases_mm / outline_mm, 1.0), width_px)
+    return EdgeSupport(outline, creases, min(view.creases_mm / outline_mm, 1.0), width_px)
+
+
+@kernel
+def on_edges(patch: Patch, pose: np.ndarray, rows: np.ndarray, within_px: float) -> float:
+    """How many of these edge points, of those that nothing hides, lie on colour edges: from 0 to 1."""
+    stride, total, count = within_px * max(patch.frame_px, 1.0), 0.0, 0
+    for at in range(len(rows)):
+        place, normal = place_and_normal(rows, at)
+        point, normal = transform(pose, place), rotate(pose, normal)
+        u, v = pixel_of(patch, point)
+        y, x = nearest_pixel(patch, u, v)
+        depth = patch.planes[y, x, DEPTH]
+        if depth < 0 or (patch.planes[y, x, MASK] < 0.3 and 0 < depth < point[2] - patch.tolerance_mm):
+            continue
+        nx, ny, _ = unit((normal[0], normal[1], 0.0))
+        edge = 0.0
+        for shift in (-stride, 0.0, stride):
+            edge = max(
+                edge, edge_across(patch, u + shift * nx, v + shift * ny, nx, ny) * (0.7 if shift else 1)
+            )
+        total, count = total + edge * edge / (edge * edge + 0.25), count + 1
+    return total / max(count, 1)

@@ -11,6 +11,7 @@ import numpy as np
 
 from rgbd_data.detector.pose.kernels.compiling import kernel
 from rgbd_data.geometry.depth_image import draw_mesh
+from rgbd_data.geometry.raster import corner_of
 from rgbd_data.geometry.rotations import frame_about
 from rgbd_data.geometry.vectors import Vector, dot, rotate, shared, subtract, times, unit, vector
 
@@ -80,7 +81,9 @@ def view_from(solid: Solid, eye: np.ndarray, side: int, surface_points: int, edg
             if min(inverse_z[y - 1, x], inverse_z[y + 1, x], inverse_z[y, x - 1], inverse_z[y, x + 1]) == 0:
                 outline[outlined, 0], outline[outlined, 1] = x, y
                 outlined += 1
-            elif _apart(picture, x, y, x + 1, y) or _apart(picture, x, y, x, y + 1):
+            elif (face[y, x] != face[y, x + 1] or face[y, x] != face[y + 1, x]) and (
+                _apart(picture, x, y, x + 1, y) or _apart(picture, x, y, x, y + 1)
+            ):
                 creases[creased, 0], creases[creased, 1] = x, y
                 creased += 1
 
@@ -88,10 +91,11 @@ def view_from(solid: Solid, eye: np.ndarray, side: int, surface_points: int, edg
     for row in surface:
         while True:
             tried += 1
-            x, y = x0 + int(tried / _PLASTIC % 1 * (x1 - x0)), y0 + int(tried / _PLASTIC**2 % 1 * (y1 - y0))
+            across, down = tried * (1 / _PLASTIC), tried * (1 / _PLASTIC**2)
+            x, y = x0 + int((across - int(across)) * (x1 - x0)), y0 + int((down - int(down)) * (y1 - y0))
             if inverse_z[y, x] > 0:
                 break
-        point, normal = _point(picture, x, y, inverse_z[y, x]), vector(solid.normals[face[y, x]])
+        point, normal = _point(picture, x, y, inverse_z[y, x]), corner_of(solid.normals, face[y, x])
         _store(row, eye, point, times(normal, -1.0 if dot(normal, point) > 0 else 1.0))
     pixel_mm = distance / focal
     return View(
@@ -124,17 +128,14 @@ def _edge_rows(picture: tuple, eye: np.ndarray, pixels: np.ndarray, count: int, 
     return rows
 
 
-@kernel
+@shared
 def _apart(picture: tuple, x: int, y: int, other_x: int, other_y: int) -> bool:
     """Whether a crease or a step lies between two pixels."""
     inverse_z, face, normals, _, _, step_mm = picture
-    if inverse_z[other_y, other_x] == 0 or face[y, x] == face[other_y, other_x]:
-        return False
-    normal = vector(normals[face[y, x]])
-    if abs(dot(normal, vector(normals[face[other_y, other_x]]))) < _CREASE_COSINE:
-        return True
-    other = _point(picture, other_x, other_y, inverse_z[other_y, other_x])
-    return abs(dot(normal, subtract(other, _point(picture, x, y, inverse_z[y, x])))) > step_mm
+    normal, other_normal = corner_of(normals, face[y, x]), corner_of(normals, face[other_y, other_x])
+    other = _point(picture, other_x, other_y, max(inverse_z[other_y, other_x], 1e-9))
+    step = abs(dot(normal, subtract(other, _point(picture, x, y, inverse_z[y, x])))) > step_mm
+    return (inverse_z[other_y, other_x] > 0) & (step | (abs(dot(normal, other_normal)) < _CREASE_COSINE))
 
 
 @shared
