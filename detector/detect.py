@@ -9,13 +9,13 @@ from torch import Tensor
 
 from rgbd_data.camera import Camera
 from rgbd_data.captures.depth_files import NEAREST_SCENE_MM
-from rgbd_data.detector.data.pairs import check_pair, depth_as_z
 from rgbd_data.detector.inference.detections import Detection, Detections
 from rgbd_data.detector.inference.folding import fold_batch_norm
 from rgbd_data.detector.inference.predictor import Predictor
 from rgbd_data.detector.inference.proposals import Proposal
 from rgbd_data.detector.model.batch import STRIDE
 from rgbd_data.detector.model.checkpoint import Checkpoint
+from rgbd_data.detector.pairs import check_pair, depth_as_z
 from rgbd_data.detector.pose.locate import NOWHERE, locate
 from rgbd_data.detector.pose.meshes import PartMesh, meshes_file, read_meshes
 from rgbd_data.detector.pose.scene import LEAST_SCORE, PoseFitter
@@ -77,8 +77,8 @@ class Detector:
         """Find objects in `rgb`, (H, W, 3) uint8 in RGB order.
 
         `depth` is (H, W), registered to `rgb`. If `metric`, it times `depth_scale` is z in millimetres, and 0
-        or NaN is no reading; with a `camera` too, each object gets a position, and a pose if its mesh fits. If `relative`, it is inverse
-        depth of any scale. `true_scale` is that of `Sample`.
+        or NaN is no reading; with a `camera` too, each object gets a position, and a pose if its mesh fits.
+        If `relative`, it is inverse depth of any scale. `true_scale` is that of `Sample`.
         """
         z = checked_depth(rgb, depth, depth_kind, depth_scale)
         camera = camera and camera.for_picture(rgb.shape[1], rgb.shape[0])

@@ -125,7 +125,7 @@ def detect_samples(detector: Detector, samples: Sequence[Sample], input: Input) 
 
 
 def detect_sample(detector: Detector, input: Input, sample: Sample, detail: Detail = "masks") -> Detections:
-    from rgbd_data.detector.data.pairs import depth_as_z, read_pair
+    from rgbd_data.detector.pairs import depth_as_z, read_pair
 
     rgb, depth = read_pair(
         sample, input == "rgbd" and bool(detector.fitter or detector.config.depth != "none")

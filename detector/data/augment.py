@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from rgbd_data.depth.sensor import SENSORS, Surfaces, add_sensor_noise
-from rgbd_data.detector.data.pairs import depth_from_relative
+from rgbd_data.detector.pairs import depth_from_relative
 from rgbd_data.detector.settings import Augmentation
 
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]

@@ -13,9 +13,9 @@ from rgbd_data.depth.sensor import Surfaces
 from rgbd_data.detector.data.augment import random_sensor_noise, vary_colour, vary_depth
 from rgbd_data.detector.data.canvas import Canvas, box_masks
 from rgbd_data.detector.data.cutouts import has_masks, instance_map
-from rgbd_data.detector.data.pairs import depth_from_relative, read_pair
 from rgbd_data.detector.data.sets import TrainingSet
 from rgbd_data.detector.model.batch import PADDING_GREY
+from rgbd_data.detector.pairs import depth_from_relative, read_pair
 from rgbd_data.detector.settings import Augmentation, ModelConfig
 from rgbd_data.masks import mask_area, mask_box
 from rgbd_data.sample import Instance, Sample

@@ -9,7 +9,7 @@ import numpy as np
 
 from rgbd_data.camera import Camera
 from rgbd_data.dataset.models import PartModel
-from rgbd_data.detector.data.pairs import depth_as_z
+from rgbd_data.detector.pairs import depth_as_z
 from rgbd_data.formats.photos import whole_pixels
 from rgbd_data.geometry.depth_image import render_depth
 from rgbd_data.geometry.rigid import RigidTransform

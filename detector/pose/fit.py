@@ -109,7 +109,7 @@ def _repeats(trial: _Trial, others: list[_Trial]) -> bool:
 
 
 def _look_alikes(patch: Patch, trials: list[_Trial], options: Sequence[Option]) -> list[_Trial]:
-    """The best pose turned over, or given to a twin. Only a hole or a step, which the search misses, may differ."""
+    """The best pose turned over, or given to a twin. They may differ by less than the search sees."""
     best, turned = trials[0], []
     for option in options:
         for turn in best.option.template.look_alike_turns(option.template):

@@ -1,8 +1,8 @@
 """Where a detected object is, from the depth of its own pixels.
 
-With no mask, there is only the box. It also holds the support behind the object, which shows through a nut, and whatever hides a part of it.
-So the support's plane is fitted around the box, what stands before it is split at depth steps, and the
-surfaces that stay inside the box are the object.
+With no mask, there is only the box. That also holds the support behind the object, which shows through a nut,
+and whatever hides a part of it. So the support's plane is fitted around the box, what stands before it is
+split at depth steps, and the surfaces that stay inside the box are the object.
 """
 
 import cv2
@@ -34,21 +34,27 @@ def locate(proposal: Proposal, depth_mm: np.ndarray, camera: Camera) -> np.ndarr
         if not own.any():
             return NOWHERE
         # These pixels are a guess, so their mean is safer than any one of them, unless it lies in a hole.
-        on_part = own[tuple(np.rint(np.argwhere(own).mean(0)).astype(int))]
+        on_part = _largest_piece(own)[tuple(np.rint(np.argwhere(own).mean(0)).astype(int))]
         return np.median(z[own]) * rays[own].mean(0) if on_part else point_on(z, rays, own)
     own = proposal.likelihood_at(u.astype(np.float32), v.astype(np.float32)) > 0.5
     return point_on(z, rays, own) if np.count_nonzero(z[own]) > _LEAST_READINGS * own.sum() else NOWHERE
 
 
 def point_on(z: np.ndarray, rays: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """The point of the `own` pixels that is nearest their middle, among those well inside their outline."""
-    inset = cv2.distanceTransform(np.pad(own, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1] * (z > 0)
-    rows, columns = np.nonzero(inset >= 0.75 * inset.max())
+    """The point of the largest piece of `own` that is nearest its middle, and well inside its outline."""
+    own = _largest_piece(own & (z > 0))
+    inset = cv2.distanceTransform(np.pad(own, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    rows, columns = np.nonzero(inset >= 0.7 * inset.max())
     middle = np.argwhere(own).mean(0)
     at = ((rows - middle[0]) ** 2 + (columns - middle[1]) ** 2).argmin()
     y, x = rows[at], columns[at]
     around = np.s_[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3]
     return np.median(z[around][inset[around] > 0]) * rays[y, x].astype(float)
+
+
+def _largest_piece(pixels: np.ndarray) -> np.ndarray:
+    _, labels = cv2.connectedComponents(pixels.view(np.uint8))
+    return labels == np.bincount(labels[pixels]).argmax()
 
 
 def _own_pixels(

@@ -55,7 +55,8 @@ class PoseFitter:
         if not any(self.templates):
             raise InputError(
                 f"the classes do not match: the CAD files ({meshes[0].model}, ...) are of "
-                f"{', '.join(sorted({mesh.label for mesh in meshes}))}, but the detector knows {', '.join(classes)}"
+                f"{', '.join(sorted({mesh.label for mesh in meshes}))}, "
+                f"but the detector knows {', '.join(classes)}"
             )
         if not is_cached(refine_roughly):
             log.info("The pose fitter is compiled when it first runs, which takes about a minute, once")
@@ -180,4 +181,4 @@ def _same_place(part: _Placed, other: _Placed) -> bool:
         & other.visible[in_b]
         & (np.abs(a.z[in_a] - b.z[in_b]) < 1.5 * part.fit.tolerance_mm)
     )
-    return np.count_nonzero(both) > 0.4 * np.count_nonzero(part.visible)
+    return bool(both.sum() > 0.4 * part.visible.sum())

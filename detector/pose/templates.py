@@ -46,7 +46,7 @@ class Template:
         )
 
     def look_alike_turns(self, other: "Template") -> list[np.ndarray]:
-        """The quarter and half turns that fit `other`'s bounding box into this one's, less its symmetric twins."""
+        """The quarter and half turns that fit `other`'s bounding box to this one, and that look different."""
         if other not in self._look_alike:
             gaps = np.abs(np.abs(_CUBE_TURNS) @ other.extents_mm - self.extents_mm).max(1)
             kept = [np.eye(3)] if other is self else []

@@ -103,9 +103,10 @@ class Camera:
         if not self.distortion:
             return points[:, :2] / points[:, 2:] * (self.fx, self.fy) + (self.cx, self.cy)
         project, still = cv2.fisheye.projectPoints if self.fisheye else cv2.projectPoints, np.zeros(3)
-        return project(points[None].astype(float), still, still, self.K, np.array(self.distortion))[
-            0
-        ].reshape(-1, 2)
+        pixels, _ = project(
+            points[None].astype(float), still, still, self.K, np.array(self.distortion, float)
+        )
+        return pixels.reshape(-1, 2)
 
     def rays(self) -> np.ndarray:
         """(height, width, 3) float32: the point at z = 1 behind each pixel."""

@@ -43,7 +43,7 @@ def draw_outlines(rgb: np.ndarray, masks: Iterable[tuple[Rle, int]]) -> np.ndarr
 
 
 def draw_axes(rgb: np.ndarray, axes: Iterable[np.ndarray]) -> np.ndarray:
-    """`rgb`, now with x in red, y in green and z in blue. Each item is the pixels of an origin and three ends."""
+    """`rgb`, now with x in red, y in green and z in blue. An item is an origin and three ends."""
     for pixels in axes:
         origin, *ends = np.rint(pixels.clip(-1e6, 1e6)).astype(int).tolist()
         for end, colour in zip(ends, ((255, 40, 40), (30, 220, 30), (50, 90, 255)), strict=True):

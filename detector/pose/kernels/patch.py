@@ -158,7 +158,7 @@ def _fill(
     step_px: float,
 ) -> tuple[np.ndarray, float]:
     side = len(z)
-    area = across = down = depth = readings = 0.0
+    area = across = down = depth = readings = busy = 0.0
     for y in range(side):
         above, below = max(y - 1, 0), min(y + 1, side - 1)
         for x in range(side):
@@ -182,9 +182,12 @@ def _fill(
                 distance[y, x] - math.copysign(0.5, distance[y, x]),
             )
             planes[y, x, EDGE_X], planes[y, x, EDGE_Y] = gx * contrast, gy * contrast
+            busy += (gx * gx + gy * gy) * contrast**2 > 0.25
             area, across, down = area + share, across + share * x, down + share * y
             if share > 0.5 and z[y, x] > 0:
                 depth, readings = depth + z[y, x], readings + 1
+    # In a texture that is edges all over, any outline would find some.
+    planes[:, :, EDGE_X:] *= min(4 * (1 - busy / side**2), 1) ** 2
     depth, area = depth / max(readings, 1), max(area, 1e-6)
     scale = depth / focal
     return np.array(((across / area - side // 2) * scale, (down / area - side // 2) * scale, depth)), area

@@ -48,7 +48,7 @@ def _start(patch: Patch, radius_mm: float) -> tuple[float, float, float, float]:
 def climb(
     patch: Patch, views: Views, radius_mm: float, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Shift and turn each of these entries of the table while it gains. Gives scores, views and (3, 4) poses."""
+    """Shift and turn these entries of the table while they gain: scores, views and (3, 4) poses."""
     u, v, scale, tolerance = _start(patch, radius_mm)
     evidence, work = patch.depth_and_mask, np.empty((3, _SECOND_POINTS), np.float32)
     distance, middle = patch.centre[2], len(evidence) // 2

@@ -1,4 +1,4 @@
-"""What the depth around an object tells: how noisy and how blurred it is, and the plane that the object lies on."""
+"""The depth around an object: how noisy and how blurred it is, and the plane that the object lies on."""
 
 import numpy as np
 
