@@ -29,7 +29,9 @@ def trained(data: Path, out: Path, *options: object) -> Path:
 
 
 def ap_and_ap50(weights: Path, data: Path, *options: object, only: str | None = None) -> str:
-    """A table cell, for all classes or `only` one."""
-    scores = json.loads(rgbd_data("evaluate", "--weights", weights, "--data", data, "--json", *options))
+    """A table cell of the network alone, for all classes or `only` one."""
+    scores = json.loads(
+        rgbd_data("evaluate", "--weights", weights, "--data", data, "--json", "--no-pose", *options)
+    )
     scores = scores["per_class"][only] if only else scores
     return f"{100 * scores['map']:.1f} / {100 * scores['map50']:.1f}"

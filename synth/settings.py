@@ -15,7 +15,7 @@ MAX_SIDE_PX = 4096
 MAX_DISTANCE_MM = 60_000  # 16-bit depth ends at 65,535
 CHOICES = {
     "placement": ("stgan", "surface", "heap", "random"),
-    "sensor": ("none", "kinect", "realsense"),
+    "sensor": ("none", "kinect", "realsense", "smoothed"),
     "renderer": ("native", "pyrender"),
     "recipe": ("default", "paper"),
 }

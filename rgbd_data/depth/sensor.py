@@ -23,11 +23,13 @@ class Sensor:
     grain_px: float  # size of the patches that share their noise
     lateral_sigma_px: float
     range_mm: tuple[float, float]
+    blur_rad: tuple[float, float] | None = None  # range of the smoothing's deviation, if it fills its holes
 
 
 SENSORS = {
     "kinect": Sensor(75, 580, 1 / 8, 0.07, 3, 0.6, (400, 6000)),
     "realsense": Sensor(50, 424, 1 / 32, 0.08, 7, 0.8, (200, 10000)),
+    "smoothed": Sensor(50, 424, 1 / 32, 0.13, 24, 1.5, (150, 10000), (0.003, 0.011)),
 }
 _GRAZING_COSINES = math.cos(math.radians(70)), math.cos(math.radians(85))
 _FROM_BLACK, _FROM_METAL = 0.15, 0.25  # of the light that a pale, matt surface returns
@@ -73,6 +75,9 @@ def add_sensor_noise(
     noise = cv2.resize(rng.standard_normal(coarse, np.float32) * np.float32(1.5), (width, height))
     depth = depth_mm.astype(np.float32)
     baseline_mm = model.baseline_mm * scale
+    if model.blur_rad:
+        blur_px = focal_px * rng.uniform(*model.blur_rad)
+        return _smoothed(depth, returned, noise, blur_px, model, scale)
     return _measure(
         depth,
         _incidence_cosines(depth, focal_px) * returned,
@@ -85,6 +90,36 @@ def add_sensor_noise(
         model.range_mm[0] * scale,
         model.range_mm[1] * scale,
     )
+
+
+def _smoothed(
+    depth: np.ndarray,
+    returned: np.ndarray | float,
+    noise: np.ndarray,
+    blur_px: float,
+    model: Sensor,
+    scale: float,
+) -> np.ndarray:
+    """Depth from matching wide windows: near things grow, edges become ramps, and no hole is left.
+
+    Where little light returns, patches of a thing sink towards what is behind it.
+    """
+    seen = (depth >= model.range_mm[0] * scale) & (depth <= model.range_mm[1] * scale)
+    sensor_fb = np.float32(model.focal_px * model.baseline_mm * scale)
+    disparity = sensor_fb / np.where(seen, depth, np.float32(np.inf))
+    behind = cv2.morphologyEx(disparity, cv2.MORPH_OPEN, np.ones((2 * int(4 * blur_px) + 1,) * 2, np.uint8))
+    lost = np.clip((np.float32(1.2) - returned) * (np.float32(0.28) + np.float32(0.5) * noise[..., 2]), 0, 1)
+    growth = np.ones((2 * round(0.7 * blur_px) + 1,) * 2, np.uint8)
+    total, weight = (
+        cv2.GaussianBlur(cv2.dilate(plane, growth), (0, 0), blur_px)
+        for plane in (disparity + lost * (behind - disparity), seen.astype(np.float32))
+    )
+    places = np.indices(depth.shape, np.float32)[::-1] + model.lateral_sigma_px * noise.transpose(2, 0, 1)[:2]
+    disparity = cv2.remap(
+        total / np.maximum(weight, 1e-6), *places, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE
+    )
+    z = sensor_fb / np.maximum(disparity + model.disparity_sigma_px * noise[..., 3], 1e-6) + 0.5
+    return np.where(seen & (z < 65535), z, 0).astype(np.uint16)
 
 
 def _incidence_cosines(depth: np.ndarray, focal_px: float) -> np.ndarray:

@@ -60,3 +60,15 @@ def test_metal_and_dark_surfaces_lose_readings(level, material, low, high):
         np.full((100, 100, 3), level, np.uint8), np.ones((100, 100), int), ["metal", material]
     )
     assert low <= (measure(np.full((100, 100), 1000), surfaces=surfaces) == 0).mean() <= high
+
+
+def test_smoothed_depth_has_ramps_for_edges_fattens_near_things_and_flattens_thin_ones():
+    depth = np.full((120, 300), 400)
+    depth[:, 40:120], depth[:, 220:222] = 360, 360
+    depth[:10] = 0
+    measured = measure(depth, "smoothed")
+    assert ((measured == 0) == (depth == 0)).all()
+    profile = measured[10:].mean(axis=0)
+    assert profile[[5, 80, 170]] == pytest.approx([400, 362, 400], abs=3)
+    assert np.abs(np.diff(profile)).max() < 6 and (profile[:170] < 380).sum() > 82
+    assert profile[221] > 370
