@@ -14,22 +14,23 @@ from rgbd_data.detector.pose.templates import Template
 
 # What each cue adds to the log odds that the pose is right, and that the part is there in some pose.
 _WEIGHTS = {
-    "constant": (-9.7, -9.9),
-    "explained": (2.4, 1.5),
-    "depth": (1.7, -0.5),
-    "covered": (1.4, 3.7),
-    "shown": (1.8, 0.7),
-    "sunk": (-3.6, -2.5),
-    "roughness": (-0.7, -1.0),
-    "outline": (3.0, 8.6),
-    "creases on edges": (3.6, 7.0),
-    "creases": (-1.3, -1.3),
-    "margin": (1.2, 1.1),
-    "blur": (-1.0, 0.7),
-    "size": (2.8, 1.5),
-    "relief": (0.3, 0.6),
+    "constant": (-14.2, -10.1),
+    "explained": (1.6, 1.8),
+    "depth": (4.0, 1.4),
+    "covered": (1.7, 1.2),
+    "shown": (2.6, 2.9),
+    "sunk": (-3.7, -3.0),
+    "roughness": (-0.9, -1.4),
+    "outline": (2.3, 6.7),
+    "creases on edges": (4.3, 6.8),
+    "creases": (-1.5, -1.7),
+    "detached": (1.9, 2.0),
+    "margin": (1.5, 1.6),
+    "blur": (-0.5, 2.0),
+    "size": (3.5, 1.0),
+    "relief": (0.1, 0.3),
 }
-_POSED_FIT, _DOUBTFUL_FIT = 0.3, 0.1  # the second is enough for a part that is surely there
+_POSED_FIT, _DOUBTFUL_FIT = 0.4, 0.15  # the second is enough for a part that is surely there
 _SURELY_THERE, _NOT_THERE = 2.2, -1.5
 _LOG_ODDS_RANGE = -2.5, 2.5  # that the geometry may add to the network's
 _THIN_PX = 3, 8  # the least width that sharp depth shows, and that blurred depth does
@@ -53,9 +54,11 @@ def judge(patch: Patch, template: Template, depth: Agreement, edges: EdgeSupport
     """`margin` is how far the pose's `ranking` is ahead of the best one that looks different."""
     cues = depth._asdict() | {
         "constant": 1,
+        "covered": min(depth.covered, 1),
         "outline": edges.outline,
         "creases on edges": edges.creases * edges.crease_share,
         "creases": edges.crease_share,
+        "detached": edges.detached,
         "margin": math.log(min(margin, 1) + 0.03),
         "blur": patch.blur,
         "size": math.log(min(template.solid.radius_mm / patch.tolerance_mm, 8)),
@@ -69,8 +72,9 @@ def judge(patch: Patch, template: Template, depth: Agreement, edges: EdgeSupport
         # Depth shows only the support: the part is clear or, if it has no outline either, absent.
         return Verdict(False, fit, _LOG_ODDS_RANGE[0] if edges.outline < _FAINT_OUTLINE else 0)
     if fit >= (_DOUBTFUL_FIT if there > _SURELY_THERE else _POSED_FIT) and there > _NOT_THERE:
-        return Verdict(True, fit, float(np.clip(0.6 * min(there, right + 1), 0, _LOG_ODDS_RANGE[1])))
-    return Verdict(False, fit, max(there, _LOG_ODDS_RANGE[0]) if there < _NOT_THERE else 0)
+        return Verdict(True, fit, float(np.clip(0.6 * min(there, right), 0, _LOG_ODDS_RANGE[1])))
+    against = max(there, _LOG_ODDS_RANGE[0]) * (1 - 0.4 * patch.blur)  # blurred depth fails true parts too
+    return Verdict(False, fit, against if there < _NOT_THERE else 0)
 
 
 def rescored(score: float, verdict: Verdict) -> float:

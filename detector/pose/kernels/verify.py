@@ -35,6 +35,7 @@ class EdgeSupport(NamedTuple):
     outline: float  # how much of it that nothing hides lies on colour edges, from 0 to 1
     creases: float
     crease_share: float  # their length over the outline's, up to 1
+    detached: float  # how much of the outline the surface that is seen does not run on past
     width_px: float  # the silhouette's mean width, in the frame
 
 
@@ -84,7 +85,26 @@ def edge_support(patch: Patch, pose: np.ndarray, view: View) -> EdgeSupport:
     outline, creases = on_edges(patch, pose, view.outline, 0.8), on_edges(patch, pose, view.creases, 0.8)
     outline_mm = max(view.outline_mm, 1e-9)
     width_px = 2 * view.area_mm2 / outline_mm * patch.focal_px / (pose[2, 3] * patch.frame_px)
-    return EdgeSupport(outline, creases, min(view.creases_mm / outline_mm, 1.0), width_px)
+    return EdgeSupport(
+        outline,
+        creases,
+        min(view.creases_mm / outline_mm, 1.0),
+        _detached(patch, pose, view.outline),
+        width_px,
+    )
+
+
+@kernel
+def _detached(patch: Patch, pose: np.ndarray, outline: np.ndarray) -> float:
+    reach_px, total = (3 + 4 * patch.blur) * patch.frame_px, 0.0
+    for at in range(len(outline)):
+        place, normal = place_and_normal(outline, at)
+        point, normal = transform(pose, place), rotate(pose, normal)
+        u, v = pixel_of(patch, point)
+        y, x = nearest_pixel(patch, u + reach_px * normal[0], v + reach_px * normal[1])
+        depth = patch.planes[y, x, DEPTH]
+        total += min(abs(depth - point[2]) / (1.5 * patch.tolerance_mm), 1) if depth > 0 else 0.6
+    return total / max(len(outline), 1)
 
 
 @kernel
