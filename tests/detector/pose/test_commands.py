@@ -1,7 +1,9 @@
 """Poses from a trained checkpoint, through the commands."""
 
 import json
+import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pycocotools.mask
@@ -47,6 +49,27 @@ def test_weights_alone_hold_no_cad_and_get_the_same_poses_from_it(detect, weight
     np.testing.assert_allclose(
         *([one["t"] for one in found if one["t"]] for found in (beside, from_cad)), atol=1
     )
+
+
+def test_the_manuals_pick_lies_on_top_of_a_part(weights, toy_set, tmp_path, monkeypatch):
+    (code,) = re.findall(
+        r"```python\n(.*?)```", (Path(__file__).parents[3] / "docs/picking.md").read_text(), re.S
+    )
+    shutil.copytree(weights.parent, tmp_path / "runs/detector")
+    monkeypatch.chdir(tmp_path)
+    sample = toy_set.samples("val")[0]
+    looking_down = np.array([[1.0, 0, 0, 500], [0, -1, 0, 0], [0, 0, -1, 900], [0, 0, 0, 1]])
+    names = {
+        "rgb": sample.rgb(),
+        "depth_mm": sample.depth(),
+        "camera": sample.camera,
+        "camera_to_robot": looking_down,
+    }
+    exec(code, names)
+    x, y, z = names["cad_to_robot"].inverse().apply(names["contact_mm"])
+    assert np.hypot(x, y) < 15 and abs(z) == pytest.approx(20, abs=1) and names["approach"][2] < -0.9
+    centres = [names["to_robot"].apply(np.array(one.pose.t)) for one in sample.instances]
+    assert np.linalg.norm(names["cad_to_robot"].translation - centres, axis=1).min() < 5
 
 
 @pytest.mark.parametrize("kept", [0, 3, 200, -50])
