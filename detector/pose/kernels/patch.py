@@ -76,7 +76,7 @@ def cut_patch(frame: Observation, proposal: Proposal, radius_mm: float) -> tuple
     frame_px = focal / camera.fx
     colour = cv2.remap(frame.rgb, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     likely = proposal.likelihood_at(u, v)
-    noise_mm = depth_noise(z, max(round(_NOISE_GRAIN_PX * frame_px), 2))
+    noise_mm = depth_noise(z, max(min(round(_NOISE_GRAIN_PX * frame_px), side // 8), 2))
     tolerance_mm = max(_TOLERANCE_SIGMAS * noise_mm, _TOLERANCE_RADII * radius_mm)
     support = support_plane(z, likely, focal, max(2.5 * noise_mm, 0.4 * tolerance_mm))
     if mask is None:

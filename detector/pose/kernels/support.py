@@ -22,7 +22,10 @@ def depth_noise(z: np.ndarray, grain_px: int) -> float:
             for dy, dx in ((0, grain_px), (grain_px, 0)):
                 if min(z[y, x], z[y - dy, x - dx], z[y + dy, x + dx]) > 0:
                     bends.append(abs(z[y - dy, x - dx] - 2.0 * z[y, x] + z[y + dy, x + dx]))
-    return max(np.median(np.array(bends)) / (0.6745 * 6**0.5), _ROUNDING_MM)
+    # Around a small part, most of them may span an edge. Those are far above the smallest.
+    ordered = np.sort(np.array(bends))
+    smooth = (ordered < 8 * (ordered[len(ordered) // 5] + 0.5)).sum()
+    return max(ordered[smooth // 2] / (0.6745 * 6**0.5), _ROUNDING_MM)
 
 
 @kernel
