@@ -91,16 +91,18 @@ class PoseFitter:
     def _options(self, proposal: Proposal) -> list[Option]:
         """The meshes that it may be, each with the network's opinion of its class."""
         own = self.templates[proposal.class_index]
-        options = [Option(template, 0.0) for template in own]
+        options, tried = [Option(template, 0.0) for template in own], 1
         shares = proposal.class_scores / proposal.class_scores[proposal.class_index]
-        for index in np.argsort(-shares)[:_CLASSES_TRIED] if own else ():
-            for template in self.templates[index] if index != proposal.class_index else ():
-                sizes = np.array(
-                    [np.sort(template.extents_mm)[1:] / np.sort(one.extents_mm)[1:] for one in own]
-                )
-                twin = (np.abs(np.log(sizes)) < np.log(_TWIN_SIZE)).all(1).any()
-                if shares[index] >= (_TWIN_SHARE if twin else _RIVAL_SHARE):
-                    options.append(Option(template, _PRIOR_GAIN * float(np.log(shares[index]))))
+        for index in np.argsort(-shares)[: 2 * _CLASSES_TRIED] if own else ():
+            rivals = [
+                Option(template, _PRIOR_GAIN * float(np.log(shares[index])))
+                for template in self.templates[index]
+                if index != proposal.class_index
+                and tried < _CLASSES_TRIED
+                and shares[index] >= (_TWIN_SHARE if _like_in_size(template, own) else _RIVAL_SHARE)
+                and not any(one.template.same_shape(template) for one in options)
+            ]
+            options, tried = options + rivals, tried + bool(rivals)
         return options
 
     def _reports(self, frame: Observation, placed: list[_Placed]) -> list[Detection]:
@@ -136,6 +138,12 @@ class PoseFitter:
                 )
             )
         return reports
+
+
+def _like_in_size(template: Template, others: Sequence[Template]) -> bool:
+    """In length and width, which are all that a picture may show."""
+    ratios = (np.sort(template.extents_mm)[1:] / np.maximum(np.sort(one.extents_mm)[1:], 1e-9) for one in others)
+    return any(1 / _TWIN_SIZE < ratio.min() and ratio.max() < _TWIN_SIZE for ratio in ratios)
 
 
 def _place(frame: Observation, proposal: Proposal, fit: Fit) -> _Placed | None:

@@ -19,6 +19,7 @@ _DISTANCE = 14  # radii
 _CORNERS = 60
 _TURNS = 24  # that stand for a continuous symmetry
 _ALIKE, _MOST_ALIKE = 0.2, 7  # radii by which two bounding boxes may differ; turns to try
+_SAME_SHAPE = 0.01  # radii
 _AXIS_SWAPS = [
     np.eye(3)[list(order)] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3)
 ]
@@ -33,6 +34,7 @@ class Template:
         low, high = mesh.vertices.min(0), mesh.vertices.max(0)
         self.centre_mm, self.extents_mm = (low + high) / 2, high - low
         self._look_alike: dict[Template, list[np.ndarray]] = {}
+        self._same_shape: dict[Template, bool] = {}
 
     @cached_property
     def solid(self) -> Solid:
@@ -59,6 +61,18 @@ class Template:
                     kept.append(turn)
             self._look_alike[other] = kept[other is self :][:_MOST_ALIKE]
         return self._look_alike[other]
+
+    def same_shape(self, other: "Template") -> bool:
+        """Whether some turn makes one mesh the other, so that only colour or the way up tells them apart."""
+        if other not in self._same_shape:
+            from scipy.spatial import KDTree
+
+            own, within_mm = self.solid.vertices, _SAME_SHAPE * self.solid.radius_mm
+            turned = (other.solid.vertices @ turn.T for turn in self.look_alike_turns(other))
+            self._same_shape[other] = any(
+                all(KDTree(a).query(b)[0].max() < within_mm for a, b in ((own, one), (one, own))) for one in turned
+            )
+        return self._same_shape[other]
 
     @cached_property
     def views(self) -> Views:

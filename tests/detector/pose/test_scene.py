@@ -123,6 +123,16 @@ def test_a_pose_is_right_through_a_lens_and_its_mask_is_in_the_lenss_pixels(fitt
     assert ((pycocotools.mask.decode(found.mask) > 0) != (mask > 0)).sum() < 0.08 * mask.sum()
 
 
+@pytest.mark.parametrize("label", ["left", "right"])
+def test_the_network_names_parts_that_are_one_shape_turned_over(label):
+    blocks = [(-26, -18, 0), (26, -6, 6)], [(-26, -18, 0), (-14, 18, 6)]
+    plate = trimesh.boolean.union([trimesh.creation.box(bounds=bounds) for bounds in blocks])
+    fitter = PoseFitter(part_meshes({"left": plate, "right": plate.copy().apply_scale((1, -1, 1))}), CLASSES)
+    rgb, z, (mask,) = drawn((plate, lying()))
+    (found,), _ = fitter(rgb, SENSORS["holes"](z), CAMERA, [proposed(mask, label, rival=0.599)])
+    assert CLASSES[found.class_index] == label and found.pose.fit > HIGH_FIT
+
+
 def test_one_object_gets_one_report(fitter, shapes):
     rgb, z, (mask,) = drawn((shapes["left"], lying()))
     half = mask & (np.arange(320) < 160)
