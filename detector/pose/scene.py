@@ -30,7 +30,7 @@ LEAST_SCORE = 0.1  # of a detection that is fitted; a good fit may raise it past
 _CLASSES_TRIED = 3
 _RIVAL_SHARE, _TWIN_SHARE = 0.1, 0.002  # of the best class's score, for any class and for one of its size
 _TWIN_SIZE = 1.4
-_PRIOR_GAIN = 0.02
+_PRIOR_GAIN = 0.04
 _CONFIRMED_FIT = 0.5  # from which a part claims its pixels
 _TAKEN_SHARE = 0.6  # of a detection's pixels, beyond which it is another's object
 
