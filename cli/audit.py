@@ -1,7 +1,5 @@
 """`rgbd-data check` and `rgbd-data view`."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`rgbd-data import`, `merge` and `split`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 

@@ -30,7 +30,7 @@ def pose_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def load_detector(
     weights: Path, device: str, size: int | None, cad: Path | None, units: str | None, no_pose: bool
-) -> "Detector":
+) -> Detector:
     if cad and no_pose:
         raise click.UsageError("give --cad or --no-pose, not both")
     if units and not cad:

@@ -56,7 +56,7 @@ class Detector:
         device: str = "auto",
         size: int | None = None,
         meshes: Sequence[PartMesh] | None = None,
-    ) -> "Detector":
+    ) -> Detector:
         """`meshes` are by default those beside the checkpoint, if any. With `()`, no poses are fitted."""
         checkpoint, beside = Checkpoint.load(Path(weights)), meshes_file(Path(weights))
         if meshes is None:
@@ -125,7 +125,7 @@ class Detector:
             found = self.predictor(*self.tensors(rgb, z, kind, focal_px), size, torch.tensor(threshold))
         boxes, scores, labels, class_scores = (column.cpu().numpy() for column in found[:4])
         masks = [None] * len(boxes) if found.mask is None else found.mask.cpu().numpy()
-        return list(map(Proposal, boxes, scores.tolist(), labels.tolist(), class_scores, masks))
+        return list(map(Proposal, boxes, scores.tolist(), labels.tolist(), class_scores, masks, strict=True))
 
     def size_for(self, longer_side: int, focal_px: float | None) -> int:
         """The pixels to scale a frame's longer side to, so that parts look as large as in training."""

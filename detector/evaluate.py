@@ -3,8 +3,6 @@
 Scoring results needs no PyTorch, so only the functions that run a network import it.
 """
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial

@@ -21,13 +21,13 @@ class PhotoHeader:
     orientation: int
 
     @classmethod
-    def of(cls, picture: Image.Image) -> "PhotoHeader":
+    def of(cls, picture: Image.Image) -> PhotoHeader:
         # Pillow turns a TIFF by itself.
         tag = 1 if picture.format == "TIFF" else picture.getexif().get(ExifTags.Base.Orientation)
         return cls(picture.size, tag if isinstance(tag, int) and 1 <= tag <= 8 else 1)
 
     @classmethod
-    def read(cls, path: Path, data: bytes | None = None) -> "PhotoHeader":
+    def read(cls, path: Path, data: bytes | None = None) -> PhotoHeader:
         with open_picture(path, data) as picture:
             return cls.of(picture)
 

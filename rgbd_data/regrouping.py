@@ -22,7 +22,7 @@ from rgbd_data.dataset.writer import MAX_SAMPLES, DatasetWriter, picture_path, w
 from rgbd_data.errors import InputError
 from rgbd_data.importing.importer import Imported
 from rgbd_data.runtime.files import MANIFEST, file_hash
-from rgbd_data.runtime.threads import chunks, thread_map
+from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Sample
 
 _SAMPLES_PER_STEP = 500
@@ -172,8 +172,10 @@ def _write(
         rest = itertools.islice(enumerate(samples), writer.count, None)
         copies = thread_map(lambda numbered: _copy(*numbered, out), rest, chunk_size=32)
         left = len(samples) - writer.count
-        for step in chunks(
-            tqdm(copies, "Copying", left, False, unit=" photos", disable=None), _SAMPLES_PER_STEP
+        for step in itertools.batched(
+            tqdm(copies, "Copying", left, False, unit=" photos", disable=None),
+            _SAMPLES_PER_STEP,
+            strict=False,
         ):
             writer.add(step)
         copy_models(models, out)

@@ -44,7 +44,7 @@ def agrees_with_cpu(device: str, side: int = 128, **launch: Any) -> bool:
         Scene(props, len(props), 0, background.lights, focus_mm, backdrop),
     ]
     frames = CudaRenderer(library, camera, device, **launch).render_all(scenes)
-    return all(map(_alike, frames, CpuRenderer(library, camera).render_all(scenes)))
+    return all(map(_alike, frames, CpuRenderer(library, camera).render_all(scenes), strict=True))
 
 
 def _alike(a: Rendering, b: Rendering) -> bool:

@@ -54,7 +54,7 @@ class Job:
     def uses_gpu(self) -> bool:
         return {self.device, self.model_device} != {"cpu"}
 
-    def on_each_gpu(self) -> list["Job"]:
+    def on_each_gpu(self) -> list[Job]:
         """Where the device is `cuda`, a copy for each visible GPU; else the job as it is."""
         if "cuda" not in (self.device, self.model_device):
             return [self]

@@ -51,7 +51,7 @@ class Body(NamedTuple):
     @classmethod
     def at(
         cls, mesh_to_camera: RigidTransform, shape: int, material: Material, scale: Triple = (1, 1, 1)
-    ) -> "Body":
+    ) -> Body:
         return cls(shape, mesh_to_camera.rotation, scale, mesh_to_camera.translation, True, material)
 
 

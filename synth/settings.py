@@ -68,7 +68,7 @@ class Settings:
     renderer: str = "native"
 
     @classmethod
-    def of(cls, **options: Any) -> "Settings":
+    def of(cls, **options: Any) -> Settings:
         """Settings from values as the command line, a settings file or Python gives them; None is unset."""
         given = {name: parse_option(name, value) for name, value in options.items() if value is not None}
         if given.pop("recipe", None) == "paper":
@@ -91,7 +91,7 @@ class Settings:
         return settings
 
     @classmethod
-    def from_file(cls, path: Path, **options: Any) -> "Settings":
+    def from_file(cls, path: Path, **options: Any) -> Settings:
         """Settings from a TOML, YAML or JSON file, whose paths start at its folder. `options` win over it."""
         from rgbd_data.runtime.files import read_document
 

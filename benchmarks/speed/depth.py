@@ -7,6 +7,7 @@ Without --model, the network is DPT-hybrid at full size with random weights, whi
 """
 
 import argparse
+import itertools
 import tempfile
 import time
 from pathlib import Path
@@ -25,7 +26,6 @@ from rgbd_data.importing.intake import checked_samples
 from rgbd_data.orientation import PhotoHeader
 from rgbd_data.runtime.files import find_files
 from rgbd_data.runtime.precision import reduced_precision
-from rgbd_data.runtime.threads import chunks
 from rgbd_data.sample import Sample
 
 
@@ -40,14 +40,16 @@ def compare(model: Path, paths: list[Path], device: str) -> None:
     samples = [Sample(path, *PhotoHeader.read(path).size) for path in paths]
     photos = list(checked_samples(samples, Source(paths[0].parent)))
     their_seconds, our_seconds, errors = 0.0, 0.0, []
-    for turn in chunks(photos, 2 * stage.at_once * stage.batch_size):
+    for turn in itertools.batched(photos, 2 * stage.at_once * stage.batch_size, strict=False):
         started = time.perf_counter()
         theirs = [
             encode_depth(quantise_relative(pipeline(str(photo.sample.rgb_path))["predicted_depth"].numpy()))
             for photo in turn
         ]
         between = time.perf_counter()
-        ours = [png for pngs in stage(chunks(turn, stage.batch_size)) for png in pngs]
+        ours = [
+            png for pngs in stage(itertools.batched(turn, stage.batch_size, strict=False)) for png in pngs
+        ]
         our_seconds += time.perf_counter() - between
         their_seconds += between - started
         errors += [abs(decoded(a) - decoded(b)).ravel() / 65534 for a, b in zip(ours, theirs, strict=True)]

@@ -19,7 +19,7 @@ class Canvas(NamedTuple):
     depth: np.ndarray  # float32; 0 is no reading
     instance_id: np.ndarray  # int16
 
-    def scaled(self, scale: float) -> "Canvas":
+    def scaled(self, scale: float) -> Canvas:
         size = [max(round(side * scale), 1) for side in self.instance_id.shape[::-1]]
         depth, instance_id = (
             cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT) for plane in self[1:]

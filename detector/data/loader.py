@@ -53,9 +53,7 @@ class Loader(Dataset[Group | InputError]):
         )
         self.steps_per_epoch = len(data.epoch) * self.crops_per_image / batch
 
-    def batches(
-        self, first_step: int, workers: int, for_gpu: bool = False
-    ) -> Generator[tuple[Shard, ...], None, None]:
+    def batches(self, first_step: int, workers: int, for_gpu: bool = False) -> Generator[tuple[Shard, ...]]:
         """Batches from `first_step` on, made by threads or, as threads cannot feed a GPU, by processes."""
         first_group, skipped = divmod(first_step, self.crops_per_image)
         yield from self._group(first_group)[skipped:]  # builds the caches that all workers then share
@@ -70,7 +68,7 @@ class Loader(Dataset[Group | InputError]):
             for batches in made:
                 yield from batches
 
-    def _by_processes(self, groups: Iterable[int], workers: int) -> Generator[Group, None, None]:
+    def _by_processes(self, groups: Iterable[int], workers: int) -> Generator[Group]:
         for made in DataLoader(
             self,
             batch_size=None,

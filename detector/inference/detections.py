@@ -56,9 +56,7 @@ class Detections:
     camera: Camera | None = None
 
     @classmethod
-    def of(
-        cls, reports: Iterable[Detection], classes: tuple[str, ...], camera: Camera | None
-    ) -> "Detections":
+    def of(cls, reports: Iterable[Detection], classes: tuple[str, ...], camera: Camera | None) -> Detections:
         """With no `camera`, there are no positions."""
         rows = sorted(reports, key=lambda report: -report.score)
         masks, poses = [row.mask for row in rows], [row.pose for row in rows]

@@ -1,7 +1,5 @@
 """Average precision: PASCAL VOC's, which the paper reports, and COCO's."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -65,7 +65,7 @@ class PoseScores:
         rows = self.passed[label] if label else [row for rows in self.passed.values() for row in rows]
         return Recalls(*np.mean(rows, axis=0).tolist())
 
-    def extend(self, other: "PoseScores") -> None:
+    def extend(self, other: PoseScores) -> None:
         self.matches += other.matches
         self.strays += other.strays
         for label, rows in other.passed.items():

@@ -44,7 +44,7 @@ class Checkpoint:
         write_tensors(path, tensors, facts)
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint":
+    def load(cls, path: Path) -> Checkpoint:
         """Reads numbers and JSON only, and downloads nothing."""
         tensors, facts = read_tensors(path)
         try:

@@ -142,8 +142,10 @@ class PoseFitter:
 
 def _like_in_size(template: Template, others: Sequence[Template]) -> bool:
     """In length and width, which are all that a picture may show."""
-    ratios = (np.sort(template.extents_mm)[1:] / np.maximum(np.sort(one.extents_mm)[1:], 1e-9) for one in others)
-    return any(1 / _TWIN_SIZE < ratio.min() and ratio.max() < _TWIN_SIZE for ratio in ratios)
+    ratios = (
+        np.sort(template.extents_mm)[1:] / np.maximum(np.sort(one.extents_mm)[1:], 1e-9) for one in others
+    )
+    return any(ratio.min() > 1 / _TWIN_SIZE and ratio.max() < _TWIN_SIZE for ratio in ratios)
 
 
 def _place(frame: Observation, proposal: Proposal, fit: Fit) -> _Placed | None:

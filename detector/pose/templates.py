@@ -47,7 +47,7 @@ class Template:
             points.astype(np.float32), faces, normals, bool(self.mesh.closed), radius, corners, turns
         )
 
-    def look_alike_turns(self, other: "Template") -> list[np.ndarray]:
+    def look_alike_turns(self, other: Template) -> list[np.ndarray]:
         """The quarter and half turns that fit `other`'s bounding box to this one, and that look different."""
         if other not in self._look_alike:
             gaps = np.abs(np.abs(_CUBE_TURNS) @ other.extents_mm - self.extents_mm).max(1)
@@ -62,7 +62,7 @@ class Template:
             self._look_alike[other] = kept[other is self :][:_MOST_ALIKE]
         return self._look_alike[other]
 
-    def same_shape(self, other: "Template") -> bool:
+    def same_shape(self, other: Template) -> bool:
         """Whether some turn makes one mesh the other, so that only colour or the way up tells them apart."""
         if other not in self._same_shape:
             from scipy.spatial import KDTree
@@ -70,7 +70,8 @@ class Template:
             own, within_mm = self.solid.vertices, _SAME_SHAPE * self.solid.radius_mm
             turned = (other.solid.vertices @ turn.T for turn in self.look_alike_turns(other))
             self._same_shape[other] = any(
-                all(KDTree(a).query(b)[0].max() < within_mm for a, b in ((own, one), (one, own))) for one in turned
+                all(KDTree(a).query(b)[0].max() < within_mm for a, b in ((own, one), (one, own)))
+                for one in turned
             )
         return self._same_shape[other]
 

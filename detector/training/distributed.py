@@ -4,15 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed
 
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.devices import torch_device
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -22,7 +19,7 @@ class ProcessGroup:
     rank: int = 0
     size: int = 1
 
-    def broadcast(self, value: T) -> T:
+    def broadcast[T](self, value: T) -> T:
         """Rank 0's `value`, on every rank."""
         message = [value]
         if self.size > 1:

@@ -132,5 +132,5 @@ def _has_size(sample: Sample) -> bool:
 def _numbers(values: Any, count: int) -> bool:
     try:
         return len(values) == count and math.isfinite(sum(values))
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         return False

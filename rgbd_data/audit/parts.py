@@ -48,7 +48,7 @@ def _bounds(path: Path) -> Bounds | None:
         with path.open("rb") as file:
             vertices = np.asarray(load_ply(file, skip_materials=True)["vertices"], float)
         low, high = vertices.min(axis=0), vertices.max(axis=0)
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return None
     return (
         Bounds(((low + high) / 2).tolist(), ((high - low) / 2).tolist())

@@ -16,9 +16,9 @@ class Calibration:
     mm_per_unit: float | None = None  # of the depth pictures
     rectified: Camera | None = None  # of colour pictures that ROS has undistorted
     whole_sensor: bool = False  # each colour stream is a scaled, centred crop of `colour`
-    by_frame: Mapping[int, "Calibration"] = field(default_factory=dict)  # BOP has one for each picture
+    by_frame: Mapping[int, Calibration] = field(default_factory=dict)  # BOP has one for each picture
 
-    def of_frame(self, stem: str, size: Size) -> "Calibration":
+    def of_frame(self, stem: str, size: Size) -> Calibration:
         """The calibration of one picture, by its file's name."""
         if not (stem.isdecimal() and (own := self.by_frame.get(int(stem)))):
             return self

@@ -168,7 +168,7 @@ def _realsense_text(text: Any) -> Calibration | None:
 def _bare_matrix(document: Any) -> Calibration | None:
     try:
         values = None if isinstance(document, Mapping) else numbers(document)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return None if values is None or len(values) < 4 else Calibration((camera_from({"k": values}),))
 

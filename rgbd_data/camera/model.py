@@ -33,7 +33,7 @@ class Camera:
     fisheye: bool = False
 
     @classmethod
-    def from_field_of_view(cls, degrees: float, width: int, height: int) -> "Camera":
+    def from_field_of_view(cls, degrees: float, width: int, height: int) -> Camera:
         """A centred camera that sees `degrees` across the picture's longer side."""
         focal = max(width, height) / 2 / math.tan(math.radians(degrees) / 2)
         return cls(focal, focal, (width - 1) / 2, (height - 1) / 2, width, height)
@@ -41,7 +41,7 @@ class Camera:
     @classmethod
     def from_matrix(
         cls, K: Any, width: int, height: int, distortion: Any = (), fisheye: bool = False
-    ) -> "Camera":
+    ) -> Camera:
         """From a camera matrix or its transpose. Raises TypeError or ValueError if it cannot be one."""
         matrix, coefficients = np.asarray(K, float).reshape(3, 3), np.asarray(distortion, float).ravel()
         if matrix[2, :2].any() and not matrix[:2, 2].any():
@@ -64,23 +64,23 @@ class Camera:
     def size(self) -> Size:
         return self.width, self.height
 
-    def undistorted(self) -> "Camera":
+    def undistorted(self) -> Camera:
         return replace(self, distortion=(), fisheye=False)
 
-    def resized(self, width: int, height: int) -> "Camera":
+    def resized(self, width: int, height: int) -> Camera:
         """The camera of this picture stretched to another size."""
         sx, sy = width / self.width, height / self.height
         cx, cy = sx * (self.cx + 0.5) - 0.5, sy * (self.cy + 0.5) - 0.5
         return replace(self, fx=self.fx * sx, fy=self.fy * sy, cx=cx, cy=cy, width=width, height=height)
 
-    def fitted(self, width: int, height: int) -> "Camera":
+    def fitted(self, width: int, height: int) -> Camera:
         """The camera of this picture scaled evenly to cover another size, then cropped about its middle."""
         scale = max(width / self.width, height / self.height)
         cx = scale * (self.cx - (self.width - 1) / 2) + (width - 1) / 2
         cy = scale * (self.cy - (self.height - 1) / 2) + (height - 1) / 2
         return replace(self, fx=self.fx * scale, fy=self.fy * scale, cx=cx, cy=cy, width=width, height=height)
 
-    def for_picture(self, width: int, height: int) -> "Camera":
+    def for_picture(self, width: int, height: int) -> Camera:
         """This camera at a picture's size. A picture that it cannot have taken is refused."""
         if self.size == (width, height):
             return self

@@ -112,7 +112,7 @@ class Frame:
             return as_relative(values, self.depth_place)
         return as_millimetres(values, self.mm_per_unit, self.depth_place)
 
-    def packed(self) -> "Frame":
+    def packed(self) -> Frame:
         """The same frame in few enough bytes to keep."""
         return self
 
@@ -200,7 +200,7 @@ class MemoryFrame(Frame):
             return read_depth_values(Path(self.depth_place), self.size, self.values)
         return self.values
 
-    def packed(self) -> "MemoryFrame":
+    def packed(self) -> MemoryFrame:
         png = None if (depth := self.depth()) is None else encode_depth(depth)
         return replace(self, colour=self.rgb_file(), values=png, mm_per_unit=1, registration=None)
 

@@ -73,7 +73,7 @@ def _camera_from(record: Record) -> Camera | None:
     """A `K` that a `Camera` cannot hold as it is, being skewed or malformed, also stays in the record."""
     try:
         camera = Camera.from_matrix(record["K"], record["width"], record["height"], *lens_of(record))
-    except (KeyError, OverflowError, TypeError, ValueError):
+    except KeyError, OverflowError, TypeError, ValueError:
         return None
     if camera.K.ravel().tolist() == record["K"]:
         del record["K"]

@@ -223,7 +223,7 @@ class DatasetWriter:
                         raise ValueError
                     self._append(split, "images", self._tally(file, _OPENINGS["annotations"], None))
                     self._append(split, "annotations", self._tally(file, _CLOSING, names))
-                except (KeyError, TypeError, ValueError):
+                except KeyError, TypeError, ValueError:
                     raise InputError(
                         f"{path}: was changed after it was written, so this set cannot be added to; "
                         "choose another --out"

@@ -1,7 +1,5 @@
 """Depth from one photo, by a pretrained model. Importing this module loads nothing heavy."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from pathlib import Path

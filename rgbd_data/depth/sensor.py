@@ -114,11 +114,9 @@ def _smoothed(
         cv2.GaussianBlur(cv2.dilate(plane, growth), (0, 0), blur_px)
         for plane in (disparity + lost * (behind - disparity), seen.astype(np.float32))
     )
-    places = np.indices(depth.shape, np.float32)[::-1] + model.lateral_sigma_px * noise.transpose(2, 0, 1)[:2]
-    disparity = cv2.remap(
-        total / np.maximum(weight, 1e-6), *places, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE
-    )
-    z = sensor_fb / np.maximum(disparity + model.disparity_sigma_px * noise[..., 3], 1e-6) + 0.5
+    u, v = np.indices(depth.shape, np.float32)[::-1] + model.lateral_sigma_px * noise.transpose(2, 0, 1)[:2]
+    shifted = cv2.remap(total / np.maximum(weight, 1e-6), u, v, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
+    z = sensor_fb / np.maximum(shifted + model.disparity_sigma_px * noise[..., 3], 1e-6) + 0.5
     return np.where(seen & (z < 65535), z, 0).astype(np.uint16)
 
 

@@ -117,7 +117,7 @@ class PhotoFinder:
         return photos
 
     @cached_property
-    def _index(self) -> dict[str, "_Namesakes"]:
+    def _index(self) -> dict[str, _Namesakes]:
         index: dict[str, list[Path]] = {}
         for photo in self.photos:
             index.setdefault(name_key(photo.stem), []).append(photo)
@@ -215,4 +215,4 @@ def _likeness(photo: Path, annotation: Path, name: PureWindowsPath) -> tuple[int
 
 
 def _common_length(first: Sequence[str], second: Sequence[str]) -> int:
-    return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, first, second)))
+    return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, first, second, strict=False)))

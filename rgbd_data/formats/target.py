@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -11,8 +10,6 @@ from rgbd_data.errors import InputError
 from rgbd_data.runtime.files import naming_failures
 from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Sample
-
-R = TypeVar("R")
 
 
 @dataclass
@@ -26,7 +23,7 @@ class Target:
     samples: list[Sample]
     notes: list[str] = field(default_factory=list)  # what the user should know of the result
 
-    def each(self, write: Callable[[Sample], R]) -> list[R]:
+    def each[R](self, write: Callable[[Sample], R]) -> list[R]:
         """Call `write` on every sample, from several threads."""
 
         def naming_faults(sample: Sample) -> R:

@@ -2,7 +2,6 @@
 
 import codecs
 from pathlib import Path
-from typing import TypeAlias
 
 from lxml import etree
 
@@ -11,7 +10,7 @@ from rgbd_data.formats.photos import extent
 from rgbd_data.runtime.limits import MAX_TEXT_BYTES, read_at_most
 from rgbd_data.sample import Box
 
-Element: TypeAlias = etree._Element
+type Element = etree._Element
 
 
 def read_annotation(path: Path) -> Element:

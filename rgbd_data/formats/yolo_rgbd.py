@@ -51,11 +51,11 @@ class DepthMapping:
             raise InputError("a depth range must be MIN:MAX in mm, with 0 < MIN < MAX")
 
     @classmethod
-    def read(cls, data_yaml: str | Path) -> "DepthMapping":
+    def read(cls, data_yaml: str | Path) -> DepthMapping:
         document = read_document(Path(data_yaml))
         try:
             return cls(**document["depth_mapping"])
-        except (InputError, KeyError, TypeError):
+        except InputError, KeyError, TypeError:
             raise InputError(
                 f"{data_yaml}: needs a line such as 'depth_mapping: {{kind: metric, near_mm: 300, far_mm: "
                 "3000}' or 'depth_mapping: {kind: relative}', as `export yolo-rgbd` writes it"

@@ -23,16 +23,16 @@ class RigidTransform:
     translation: np.ndarray  # (3,) in mm
 
     @classmethod
-    def taking(cls, point: np.ndarray, target: np.ndarray, rotation: np.ndarray) -> "RigidTransform":
+    def taking(cls, point: np.ndarray, target: np.ndarray, rotation: np.ndarray) -> RigidTransform:
         """The transform with this rotation that takes `point` to `target`."""
         return cls(rotation, target - rotation @ point)
 
-    def __matmul__(self, first: "RigidTransform") -> "RigidTransform":
+    def __matmul__(self, first: RigidTransform) -> RigidTransform:
         return RigidTransform(
             self.rotation @ first.rotation, self.rotation @ first.translation + self.translation
         )
 
-    def inverse(self) -> "RigidTransform":
+    def inverse(self) -> RigidTransform:
         return RigidTransform(self.rotation.T, -(self.translation @ self.rotation))
 
     def apply(self, points: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ class _PhotoFrame(FileFrame):
     photo: Sample
 
     @classmethod
-    def of(cls, photo: Sample, frame: FileFrame) -> "_PhotoFrame":
+    def of(cls, photo: Sample, frame: FileFrame) -> _PhotoFrame:
         """`frame`, with the colour of `photo`."""
         return cls(**vars(replace(frame, path=photo.rgb_path)), photo=photo)
 

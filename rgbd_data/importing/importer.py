@@ -38,7 +38,7 @@ from rgbd_data.importing.depth_stage import DepthStage, depth_stage
 from rgbd_data.importing.intake import Checked, checked_samples
 from rgbd_data.importing.spelling import with_one_spelling
 from rgbd_data.runtime.tables import write_table
-from rgbd_data.runtime.threads import chunks, thread_map
+from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import DepthKind, Sample
 
 log = logging.getLogger(__name__)
@@ -202,7 +202,9 @@ def _write_samples(spool: _Spool, writer: DatasetWriter, stage: DepthStage | Non
     if 0 < writer.count < spool.count:
         log.info("Resuming after %d of %d photos.", writer.count, spool.count)
     first, size = writer.count, stage.batch_size if stage else _COPIES_PER_STEP
-    steps, ahead = (chunks(itertools.islice(spool, first, None), size) for _ in range(2))
+    steps, ahead = (
+        itertools.batched(itertools.islice(spool, first, None), size, strict=False) for _ in range(2)
+    )
     lacking = ([checked for _, checked in step if checked.sample.depth_path is None] for step in ahead)
     estimates = stage(lacking) if stage else (list[bytes]() for _ in itertools.count())
     progress = _progress(desc="Writing", total=spool.count, initial=first)
@@ -222,7 +224,7 @@ def _write_samples(spool: _Spool, writer: DatasetWriter, stage: DepthStage | Non
             progress.update(len(step))
 
 
-def _store_all(step: list[tuple[int, Checked]], root: Path, pngs: list[bytes]) -> list[Sample]:
+def _store_all(step: Sequence[tuple[int, Checked]], root: Path, pngs: list[bytes]) -> list[Sample]:
     """`pngs` is the estimated depth of the samples that have none, or empty."""
     lacking = (index for index, checked in step if checked.sample.depth_path is None)
     depths = dict(zip(lacking, pngs, strict=False))

@@ -116,7 +116,7 @@ class _LocalSources:
         places: str | Path | None,
         images: Sequence[str | Path],
         labels: Sequence[str | Path],
-    ) -> "_LocalSources":
+    ) -> _LocalSources:
         def source(photos: str | Path, labels: str | Path | None = None) -> Source:
             if labels is None or Path(labels) == Path(photos):
                 return replace(whole, path=Path(photos))

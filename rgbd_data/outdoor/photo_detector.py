@@ -43,7 +43,7 @@ class PhotoDetector:
         boxes = result["boxes"][order].cpu().numpy().clip(0, [width, height] * 2).round(1).tolist()
         names = [self._names[label] for label in result["labels"][order].tolist()]
         meanings = map(self._vocabulary.of_text, names)
-        return distinct_objects(list(map(Found, names, meanings, map(tuple, boxes))))
+        return distinct_objects(list(map(Found, names, meanings, map(tuple, boxes), strict=True)))
 
 
 def _narrow_detr(network: Any, dtype: torch.dtype) -> None:

@@ -1,5 +1,6 @@
 """Choosing the photos of each split. Only chosen photos are loaded, and one that fails makes room."""
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -12,7 +13,6 @@ from rgbd_data.formats.source import Source
 from rgbd_data.outdoor import PAPER_SIZE, PAPER_SPLITS
 from rgbd_data.outdoor.balance import SPARE, deal
 from rgbd_data.outdoor.curation import Candidate
-from rgbd_data.runtime.threads import chunks
 from rgbd_data.sample import Sample
 
 _LOADS_IN_FLIGHT = 256
@@ -60,7 +60,7 @@ class Selection:
         """False if some photo failed."""
         new = [index for index in indices.tolist() if index not in self._loaded]
         with tqdm(desc="Fetching", total=len(new), unit=" photos", leave=False, disable=None) as progress:
-            for chunk in chunks(new, _LOADS_IN_FLIGHT):
+            for chunk in itertools.batched(new, _LOADS_IN_FLIGHT, strict=False):
                 for index, job in [
                     (index, self._pool.submit(_open, self._candidates[index])) for index in chunk
                 ]:

@@ -90,6 +90,6 @@ def write_contact_sheet(
         file.write(encode_jpeg(np.array(sheet)))
 
 
-def save_figure(figure: "Figure", path: Path) -> None:
+def save_figure(figure: Figure, path: Path) -> None:
     with replacing(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower() or "png", dpi=110)

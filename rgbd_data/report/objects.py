@@ -21,7 +21,7 @@ class Objects:
     towards_camera: np.ndarray  # (N, 3) unit vectors in the CAD file's frame
 
     @classmethod
-    def of(cls, audit: Audit, classes: list[str]) -> "Objects":
+    def of(cls, audit: Audit, classes: list[str]) -> Objects:
         indices = {name: index for index, name in enumerate(classes)}
         rows = []
         for sample, reading in zip(audit.samples, audit.readings, strict=True):

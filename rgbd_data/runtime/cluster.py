@@ -1,6 +1,7 @@
 """Running work on a Ray cluster, in the order and with the code of a local run."""
 
 import importlib.util
+import itertools
 import logging
 import os
 import pickle
@@ -9,20 +10,17 @@ import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from rgbd_data import __version__
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.threads import ONE_THREAD, chunks
-
-T = TypeVar("T")
-R = TypeVar("R")
+from rgbd_data.runtime.threads import ONE_THREAD
 
 _CONNECT_SECONDS = 5
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator["Cluster | None"]:
+def connected(address: str | None) -> Iterator[Cluster | None]:
     """The cluster at `HOST:PORT`, or with `auto` the one that this machine belongs to."""
     if address is None:
         yield None
@@ -70,7 +68,7 @@ class Cluster:
             )
         return "cuda" if self.gpus and wanted != "cpu" else "cpu"
 
-    def on_a_gpu(self, function: Callable[[], R]) -> R:
+    def on_a_gpu[R](self, function: Callable[[], R]) -> R:
         return _unpacked(self._ray.get(self._ray.remote(num_gpus=1)(_packed).remote(function)))
 
     def require_shared_output(self, folder: Path) -> None:
@@ -94,7 +92,7 @@ class Cluster:
                     "inputs, HF_HOME and RGBD_DATA_CACHE must lie at the same path on all nodes"
                 )
 
-    def map(
+    def map[T, R](
         self, start: Callable[[], Callable[[T], R]], items: Iterable[T], step: int, workers: int, on_gpu: bool
     ) -> Generator[R]:
         """Each worker calls `start` once, and what that returns for `step` items at a time.
@@ -103,7 +101,7 @@ class Cluster:
         """
         import ray.data
 
-        rows = [{"pickle": pickle.dumps(chunk)} for chunk in chunks(items, step)]
+        rows = [{"pickle": pickle.dumps(chunk)} for chunk in itertools.batched(items, step, strict=False)]
         if not rows:
             return
         context = ray.data.DataContext.get_current().copy()
@@ -122,7 +120,7 @@ class Cluster:
             for data in batch["pickle"]:
                 yield from _unpacked(data)
 
-    def _on_each_node(self, function: Callable[[], R]) -> list[tuple[str, R]]:
+    def _on_each_node[R](self, function: Callable[[], R]) -> list[tuple[str, R]]:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         task = self._ray.remote(num_cpus=0)(function)

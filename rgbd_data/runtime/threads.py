@@ -9,12 +9,9 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 from rgbd_data.runtime.devices import usable_cores
 
-T = TypeVar("T")
-R = TypeVar("R")
 _MAX_NETWORK_THREADS = 8  # more would wait for the interpreter
 
 # A worker's environment. With one thread a network's sums are taken in one order, however many workers run.
@@ -23,13 +20,7 @@ ONE_THREAD = dict.fromkeys(
 )
 
 
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while chunk := list(itertools.islice(iterator, size)):
-        yield chunk
-
-
-def in_order(futures: Iterable[Future[R]], ahead: int) -> Iterator[R]:
+def in_order[R](futures: Iterable[Future[R]], ahead: int) -> Iterator[R]:
     """Their results. `futures` is read only `ahead` of them, so it can submit an endless stream of work."""
     pending: deque[Future[R]] = deque()
     for future in futures:
@@ -40,7 +31,7 @@ def in_order(futures: Iterable[Future[R]], ahead: int) -> Iterator[R]:
         yield pending.popleft().result()
 
 
-def thread_map(
+def thread_map[T, R](
     function: Callable[[T], R],
     items: Iterable[T],
     workers: int | None = None,
@@ -56,7 +47,8 @@ def thread_map(
     pool = ThreadPoolExecutor(workers)
     try:
         jobs: Iterator[Future[list[R]]] = (
-            pool.submit(list, map(function, chunk)) for chunk in chunks(items, chunk_size)
+            pool.submit(list, map(function, chunk))
+            for chunk in itertools.batched(items, chunk_size, strict=False)
         )
         for results in in_order(jobs, ahead or workers):
             yield from results
@@ -84,7 +76,9 @@ def torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def network_map(function: Callable[[T], R], items: Iterable[T], workers: int | None = None) -> Generator[R]:
+def network_map[T, R](
+    function: Callable[[T], R], items: Iterable[T], workers: int | None = None
+) -> Generator[R]:
     """`thread_map` for a function that runs a network.
 
     By default the threads share all cores. With `workers`, each has one core, so that no result depends on

@@ -25,7 +25,7 @@ class StablePose:
     box_mm: np.ndarray  # (3,) extents of the body's bounding box in the rest frame
 
     @classmethod
-    def of_box(cls, extents_mm: Triple) -> "StablePose":
+    def of_box(cls, extents_mm: Triple) -> StablePose:
         """A centred box that stands as it is drawn."""
         return cls(RigidTransform(np.eye(3), np.array((0, 0, extents_mm[2] / 2))), np.array(extents_mm))
 

@@ -36,7 +36,7 @@ class Background:
     scale: float = 1
     metric: bool = True  # False where depth was estimated from a photo
 
-    def at_distance(self, distance_mm: float) -> "Background":
+    def at_distance(self, distance_mm: float) -> Background:
         """Scaled about the camera, which leaves the picture unchanged."""
         return dataclasses.replace(
             self,

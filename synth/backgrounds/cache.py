@@ -1,7 +1,9 @@
 """The user's frames and photos, analysed once and cached."""
 
 import hashlib
+import itertools
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +25,7 @@ from rgbd_data.images import RELATIVE_RANGE, encode_jpeg
 from rgbd_data.runtime.devices import torch_device
 from rgbd_data.runtime.files import cache_folder, replacing
 from rgbd_data.runtime.pretrained import model_digest
-from rgbd_data.runtime.threads import chunks, network_map, thread_map, torch_cores
+from rgbd_data.runtime.threads import network_map, thread_map, torch_cores
 from rgbd_data.synth.backgrounds.supports import find_supports
 
 log = logging.getLogger(__name__)
@@ -132,12 +134,12 @@ def _estimate(photos: list[tuple[CachedBackground, Frame]], model: Path, device:
         return
     estimate = DepthEstimator(model, device)
 
-    def store(batch: list[tuple[CachedBackground, Frame]]) -> None:
+    def store(batch: Sequence[tuple[CachedBackground, Frame]]) -> None:
         rgbs = [_shrunk(photo, camera) for _, photo in batch]
         for (entry, _), rgb, depth in zip(batch, rgbs, estimate(rgbs), strict=True):
             _store(entry, rgb, depth)
 
-    batches = list(chunks(photos, estimate.batch_size))
+    batches = list(itertools.batched(photos, estimate.batch_size, strict=False))
     done = network_map(store, batches, batches_at_once(torch_device(device), torch_cores()))
     list(tqdm(done, "Estimating depth", len(batches), unit_scale=estimate.batch_size, leave=False))
 

@@ -60,7 +60,7 @@ class CacheEntry:
                 **{name: arrays[name] for name in _PART_ARRAYS},
                 **{name: facts[name] for name in _PART_FACTS},
             )
-        except (OSError, EOFError, ValueError, TypeError, KeyError, RuntimeError, zipfile.BadZipFile):
+        except OSError, EOFError, ValueError, TypeError, KeyError, RuntimeError, zipfile.BadZipFile:
             return None
         return part, facts["warnings"]
 

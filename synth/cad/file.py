@@ -82,7 +82,7 @@ def _find(place: Path, name: str) -> Path | None:
                 step = min(entry.name for entry in place.iterdir() if entry.name.lower() == step.lower())
             place = place / step
         return place if place.is_file() else None
-    except (OSError, ValueError):  # no match, or a name that no file can have
+    except OSError, ValueError:  # no match, or a name that no file can have
         return None
 
 

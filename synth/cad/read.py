@@ -102,14 +102,14 @@ class _SideFiles(trimesh.resolvers.Resolver):
         if path.suffix.lower() != ".bin":
             try:
                 Image.open(io.BytesIO(data)).close()
-            except (OSError, Image.DecompressionBombError):
+            except OSError, Image.DecompressionBombError:
                 self.model.lacks(f"{name} cannot be read as a picture")
         return data
 
     def keys(self) -> list[str]:
         return []
 
-    def namespaced(self, namespace: str) -> "_SideFiles":
+    def namespaced(self, namespace: str) -> _SideFiles:
         return self
 
     def write(self, name: str, data: object) -> None:

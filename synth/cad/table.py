@@ -13,5 +13,6 @@ def parts_table(parts: Sequence[Part]) -> str:
         rows.append((part.label, part.model, size, part.unit_source, f"{len(part.levels[0].faces):,}"))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
-        "  ".join([*map(str.ljust, row[:-1], widths), row[-1].rjust(widths[-1])]) for row in rows
+        "  ".join([*map(str.ljust, row[:-1], widths, strict=False), row[-1].rjust(widths[-1])])
+        for row in rows
     )

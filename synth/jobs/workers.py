@@ -64,7 +64,7 @@ def make_samples(jobs: Sequence[Job], order: WorkOrder, workers: int) -> abc.Gen
 
 
 @contextmanager
-def _in_a_file(worker: "_Worker", folder: Path) -> Iterator[Path]:
+def _in_a_file(worker: _Worker, folder: Path) -> Iterator[Path]:
     """Meshes would fill a new process's pipe, and the next could not start until it had done its imports."""
     with draft_in(folder) as path:
         with naming_failures(path):

@@ -40,7 +40,7 @@ class Composition:
     @classmethod
     def of(
         cls, background: Background, placed: Sequence[tuple[Part, Body]], distractors: Sequence[Body] = ()
-    ) -> "Composition":
+    ) -> Composition:
         movable = np.array([*(body for _, body in placed), *distractors], BODY)
         return cls(movable, [part for part, _ in placed], background)
 

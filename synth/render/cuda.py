@@ -74,7 +74,7 @@ class CudaRenderer:
             array.copy_to_host(self._buffer(field.name, array.shape, array.dtype, cuda.pinned_array))
             for field, array in zip(dataclasses.fields(Rendering), drawn, strict=True)
         )
-        return map(Rendering, *fetched)
+        return map(Rendering, *fetched, strict=True)
 
     def _draw_lists(self, scenes: Sequence[Scene]) -> tuple[Any, Any]:
         draws = np.zeros((len(scenes), max(1, *(len(scene.bodies) for scene in scenes))), DRAW)

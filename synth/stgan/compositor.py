@@ -22,7 +22,7 @@ class Compositor:
         self.stages = stages
 
     @classmethod
-    def load(cls, path: Path) -> "Compositor":
+    def load(cls, path: Path) -> Compositor:
         return cls(read_weights(path))
 
     def correct(self, scenes: Sequence[ProjectedScene]) -> list[ProjectedScene]:

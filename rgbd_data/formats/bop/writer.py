@@ -32,7 +32,7 @@ def _to_bop(box: tuple[int, int, int, int]) -> list[int]:
 @dataclass
 class _BopObject:
     id: int
-    mesh: "BopMesh"
+    mesh: BopMesh
 
 
 def write(target: Target) -> None:
@@ -109,7 +109,7 @@ def _write_frame(sample: Sample, folder: Path, parts: dict[tuple[str, str], _Bop
     return {"scene_camera": camera, "scene_gt": truths, "scene_gt_info": infos}
 
 
-def _info(instance: Instance, sample: Sample, mesh: "BopMesh", mesh_to_camera: RigidTransform) -> Record:
+def _info(instance: Instance, sample: Sample, mesh: BopMesh, mesh_to_camera: RigidTransform) -> Record:
     """BOP's silhouette goes on beyond the picture, where a dataset's ends, so the mesh supplies the rest."""
     size = sample.width, sample.height
     whole = x0, y0, x1, y1 = whole_pixels(instance.amodal_box_xyxy or instance.box_xyxy, *size)

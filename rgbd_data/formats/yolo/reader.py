@@ -81,7 +81,7 @@ def _settings(path: Path | None) -> dict[str, Any]:
         if not all(name.strip() for name in numbered.values()):
             raise InputError(f"{path}: a class in 'names' has no name")
         return fields | {"names": numbered}
-    except (AttributeError, KeyError, TypeError, ValueError, yaml.YAMLError):
+    except AttributeError, KeyError, TypeError, ValueError, yaml.YAMLError:
         raise InputError(f"{path}: 'names' must be a list of class names, or map numbers to names") from None
 
 

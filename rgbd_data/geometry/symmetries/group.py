@@ -43,7 +43,7 @@ class Symmetries:
         discrete = np.concatenate([np.eye(4)[None], self.discrete])
         return (np.array(turns) @ discrete[:, None]).reshape(-1, 4, 4)
 
-    def moved(self, old_to_new: RigidTransform) -> "Symmetries":
+    def moved(self, old_to_new: RigidTransform) -> Symmetries:
         """The same symmetries in another frame."""
         matrix = _matrix(old_to_new)
         axes = (SymmetryAxis(old_to_new.rotation @ to, old_to_new.apply(at)) for to, at in self.continuous)
@@ -56,7 +56,7 @@ class Symmetries:
         return {key: value for key, value in keys.items() if value}
 
     @classmethod
-    def from_bop(cls, info: Mapping[str, Any]) -> "Symmetries":
+    def from_bop(cls, info: Mapping[str, Any]) -> Symmetries:
         """From an entry of `models_info.json`. Raises ValueError if its keys are malformed."""
         try:
             discrete = np.array([np.reshape(one, (4, 4)) for one in info.get(_DISCRETE, ())], float)
