@@ -46,10 +46,11 @@ def point_on(z: np.ndarray, rays: np.ndarray, own: np.ndarray) -> np.ndarray:
     inset = cv2.distanceTransform(np.pad(own, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
     rows, columns = np.nonzero(inset >= 0.7 * inset.max())
     middle = np.argwhere(own).mean(0)
-    at = ((rows - middle[0]) ** 2 + (columns - middle[1]) ** 2).argmin()
-    y, x = rows[at], columns[at]
+    apart = np.hypot(rows - middle[0], columns - middle[1])
+    y, x = rows[apart.argmin()], columns[apart.argmin()]
+    ray = rays[own].mean(0, float) if apart.min() < 0.75 else rays[y, x].astype(float)  # finer than a pixel
     around = np.s_[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3]
-    return np.median(z[around][inset[around] > 0]) * rays[y, x].astype(float)
+    return np.median(z[around][inset[around] > 0]) * ray
 
 
 def _largest_piece(pixels: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The meshes that poses are fitted to, and the file beside a checkpoint that holds them."""
 
 import json
-import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ from rgbd_data.dataset.models import read_models
 from rgbd_data.errors import MALFORMED, InputError
 from rgbd_data.geometry.mesh import Mesh
 from rgbd_data.geometry.symmetries import Symmetries
-from rgbd_data.runtime.files import replacing
+from rgbd_data.runtime.files import BAD_ARRAY_ERRORS, replacing
 from rgbd_data.sample import Sample
 
 FORMAT = 1
@@ -123,7 +122,7 @@ def read_meshes(path: Path) -> list[PartMesh]:
                 meshes.append(
                     PartMesh(*names, vertices, faces, bool(part["closed"]), Symmetries.from_bop(part))
                 )
-    except (*MALFORMED, EOFError, zipfile.BadZipFile) as error:
+    except (*MALFORMED, *BAD_ARRAY_ERRORS) as error:
         raise InputError(
             f"{path}: is cut short, or is not the meshes that train-detector wrote; give --cad or --no-pose"
         ) from error

@@ -29,6 +29,8 @@ from rgbd_data.runtime.limits import (
 MANIFEST, PROGRESS = "dataset.json", ".progress"  # which mark a whole dataset, and one being written
 # What NumPy raises for a damaged `.npy` or `.npz`, besides ValueError.
 BAD_ARRAY_ERRORS = (
+    SyntaxError,
+    TokenError,
     EOFError,
     MemoryError,
     RuntimeError,

@@ -5,16 +5,16 @@ lists them, and the entry is found by the hash of the model and all of those.
 """
 
 import json
-import zipfile
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
+from rgbd_data.errors import MALFORMED
 from rgbd_data.geometry.mesh import Mesh
 from rgbd_data.geometry.symmetries import Symmetries
-from rgbd_data.runtime.files import cache_folder, file_hash, replacing
+from rgbd_data.runtime.files import BAD_ARRAY_ERRORS, cache_folder, file_hash, replacing
 from rgbd_data.synth.cad.file import CadFile, text_hash
 from rgbd_data.synth.cad.part import Part
 
@@ -60,7 +60,7 @@ class CacheEntry:
                 **{name: arrays[name] for name in _PART_ARRAYS},
                 **{name: facts[name] for name in _PART_FACTS},
             )
-        except OSError, EOFError, ValueError, TypeError, KeyError, RuntimeError, zipfile.BadZipFile:
+        except (*MALFORMED, *BAD_ARRAY_ERRORS, OSError, RuntimeError):
             return None
         return part, facts["warnings"]
 

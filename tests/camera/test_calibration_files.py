@@ -227,3 +227,10 @@ def test_oak_gives_the_colour_socket_for_any_crop(saved):
 def test_what_cannot_be_a_camera_is_named_with_its_cause(saved, content, cause):
     with pytest.raises(InputError, match=rf"c\.json: .*{cause}"):
         read_camera(saved(content))
+
+
+def test_an_array_with_a_damaged_header_is_named(tmp_path):
+    np.save(path := tmp_path / "K.npy", CAMERA.K)
+    path.write_bytes(path.read_bytes().replace(b"} ", b"}\x1f"))
+    with pytest.raises(InputError, match=r"K\.npy: cannot be parsed"):
+        read_camera(path)

@@ -122,11 +122,11 @@ def test_validation_takes_as_many_cores_as_training(small_set, tmp_path, monkeyp
     monkeypatch.setattr(trainer, "VALIDATE_AT", (0,))  # so the first one is in the middle of the run
     both, detect, met = threading.Barrier(2), validation.detect_sample, threading.Event()
 
-    def together(*arguments):
+    def together(*arguments, **options):
         if not met.is_set():
             both.wait(30)
             met.set()
-        return detect(*arguments)
+        return detect(*arguments, **options)
 
     monkeypatch.setattr(trainer, "torch_cores", lambda: 2)
     monkeypatch.setattr(validation, "detect_sample", together)

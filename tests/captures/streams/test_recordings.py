@@ -112,9 +112,13 @@ def test_the_real_recording_agrees_with_the_drivers_own_alignment(samples, playb
         239.2,
     )
     assert np.array_equal(sample.depth(), frame.depth())
-    pipeline = playback.pipeline()
-    pipeline.start(playback.config())
-    pair = pipeline.wait_for_frames()  # which may hold the file's other depth picture
+    for _ in range(5):  # on a busy machine the player may pass the file's only pair before it is slowed
+        pipeline = playback.pipeline()
+        pipeline.start(playback.config())
+        arrived, pair = pipeline.try_wait_for_frames()  # which may hold the file's other depth picture
+        if arrived:
+            break
+        pipeline.stop()
     ours = frame.registration(np.array(pair.get_depth_frame().get_data()))
     theirs = np.array(playback.align(playback.stream.color).process(pair).get_depth_frame().get_data())
     pipeline.stop()
