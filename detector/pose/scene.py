@@ -3,9 +3,12 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import compress
 
 import numpy as np
 
+from rgbd_data.boxes import overlaps
 from rgbd_data.camera import Camera
 from rgbd_data.detector.inference.detections import Detection, FittedPose
 from rgbd_data.detector.inference.proposals import Proposal
@@ -22,11 +25,14 @@ from rgbd_data.detector.pose.verdict import rescored
 from rgbd_data.errors import InputError
 from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.masks import encode_window, mask_box
+from rgbd_data.runtime.devices import usable_cores
+from rgbd_data.runtime.threads import thread_map
 from rgbd_data.sample import Pose
 
 log = logging.getLogger(__name__)
 
 LEAST_SCORE = 0.1  # of a detection that is fitted; a good fit may raise it past the threshold
+_MAX_THREADS = 3  # more would wait for the interpreter
 _CLASSES_TRIED = 3
 _RIVAL_SHARE, _TWIN_SHARE = 0.1, 0.002  # of the best class's score, for any class and for one of its size
 _TWIN_SIZE = 1.4
@@ -47,7 +53,7 @@ class PoseFitter:
     """Fits `meshes` to the detections of `classes`. Several threads may call it at once."""
 
     def __init__(self, meshes: Sequence[PartMesh], classes: Sequence[str]) -> None:
-        self.classes = list(classes)
+        self.classes, self._threads = list(classes), min(usable_cores(), _MAX_THREADS)
         self.templates: list[list[Template]] = [[] for _ in classes]
         for mesh in meshes:
             if mesh.label in classes:
@@ -71,29 +77,37 @@ class PoseFitter:
             np.ascontiguousarray(rgb), z.astype(np.float32, copy=False), camera, np.zeros(z.shape, np.uint8)
         )
         placed: list[_Placed] = []
-        left: list[Proposal] = []
-        for proposal in proposals:
-            options = self._options(proposal) if proposal.score >= LEAST_SCORE else []
-            if options and _taken_share(frame, proposal) > _TAKEN_SHARE:
-                continue
-            fit = fit_detection(frame, proposal, options) if options else None
-            proposal = proposal._replace(score=rescored(proposal.score, fit.verdict)) if fit else proposal
-            part = _place(frame, proposal, fit) if fit and fit.verdict.posed else None
-            if part is None:
-                left.append(proposal)
-            elif not any(_same_place(part, other) for other in placed):
-                placed.append(part)
-                if part.fit.verdict.fit >= _CONFIRMED_FIT:
-                    frame.taken[part.painted.window] |= part.visible & _touching(frame, part)
+        left = [one for one in proposals if not self._is_fitted(one)]
+        for wave in _waves([one for one in proposals if self._is_fitted(one)]):
+            unclaimed = [one for one in wave if _taken_share(frame, one) <= _TAKEN_SHARE]
+            for result in list(
+                thread_map(partial(self._fit, frame), unclaimed, self._threads, ahead=len(wave))
+            ):
+                if isinstance(result, Proposal):
+                    left.append(result)
+                elif not any(_same_place(result, other) for other in placed):
+                    placed.append(result)
+                    if result.fit.verdict.fit >= _CONFIRMED_FIT:
+                        frame.taken[result.painted.window] |= result.visible & _touching(frame, result)
         left = [one for one in left if _taken_share(frame, one) <= _TAKEN_SHARE]
         return self._reports(frame, placed), left
+
+    def _is_fitted(self, proposal: Proposal) -> bool:
+        return proposal.score >= LEAST_SCORE and bool(self.templates[proposal.class_index])
+
+    def _fit(self, frame: Observation, proposal: Proposal) -> _Placed | Proposal:
+        fit = fit_detection(frame, proposal, self._options(proposal))
+        if fit is None:
+            return proposal
+        proposal = proposal._replace(score=rescored(proposal.score, fit.verdict))
+        return (_place(frame, proposal, fit) if fit.verdict.posed else None) or proposal
 
     def _options(self, proposal: Proposal) -> list[Option]:
         """The meshes that it may be, each with the network's opinion of its class."""
         own = self.templates[proposal.class_index]
         options, tried = [Option(template, 0.0) for template in own], 1
         shares = proposal.class_scores / proposal.class_scores[proposal.class_index]
-        for index in np.argsort(-shares)[: 2 * _CLASSES_TRIED] if own else ():
+        for index in np.argsort(-shares)[: 2 * _CLASSES_TRIED]:
             rivals = [
                 Option(template, _PRIOR_GAIN * float(np.log(shares[index])))
                 for template in self.templates[index]
@@ -138,6 +152,15 @@ class PoseFitter:
                 )
             )
         return reports
+
+
+def _waves(proposals: Sequence[Proposal]) -> list[list[Proposal]]:
+    """Groups that can each be fitted at once: a proposal waits only for the better ones that it overlaps."""
+    boxes = [one.box_xyxy for one in proposals]
+    touching, turns = overlaps(boxes, boxes) > 0, np.zeros(len(boxes), int)
+    for at in range(len(boxes)):
+        turns[at] = 1 + turns[:at][touching[at, :at]].max(initial=0)
+    return [list(compress(proposals, turns == turn)) for turn in np.unique(turns)]
 
 
 def _like_in_size(template: Template, others: Sequence[Template]) -> bool:
