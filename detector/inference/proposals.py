@@ -10,7 +10,6 @@ from rgbd_data.masks import encode_window
 from rgbd_data.sample import Rle
 
 Window = tuple[slice, slice]
-_INSIDE = 0.4  # under a half, as the network is least sure of what is thin
 
 
 class Proposal(NamedTuple):
@@ -30,7 +29,7 @@ class Proposal(NamedTuple):
         """Its mask in a frame of this height and width."""
         if self.mask is None:
             return None
-        return encode_window(self.likelihood(self.window) > _INSIDE, self.window, shape)
+        return encode_window(self.likelihood(self.window) > 0.5, self.window, shape)
 
     def likelihood(self, window: Window) -> np.ndarray:
         """How likely each pixel of a window is to show the object."""
