@@ -1,7 +1,9 @@
 """The `rgbd-data` command. Command modules import heavy libraries only inside the command that runs."""
 
+import io
 import logging
 import re
+import sys
 from typing import Any
 
 import click
@@ -38,6 +40,10 @@ class _Toolkit(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """From CAD files to an RGB-D detector, and from labelled photos to an RGB-D dataset."""
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # on Windows, a redirected stream has no code for most letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("rgbd_data")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)

@@ -4,13 +4,14 @@ import hashlib
 import itertools
 import json
 import os
+import time
 import tomllib
 import unicodedata
 import uuid
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, BinaryIO
@@ -27,6 +28,7 @@ from rgbd_data.runtime.limits import (
 )
 
 MANIFEST, PROGRESS = "dataset.json", ".progress"  # which mark a whole dataset, and one being written
+_RENAME_WAITS_S = 0.01, 0.05, 0.2, 0.7, 2
 # What NumPy raises for a damaged `.npy` or `.npz`, besides ValueError.
 BAD_ARRAY_ERRORS = (
     SyntaxError,
@@ -150,7 +152,17 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     with draft_in(path.parent) as draft:
         with naming_failures(path), draft.open("wb") as file:
             yield file
-        draft.replace(path)
+        put_in_place(draft, path)
+
+
+def put_in_place(draft: Path, path: Path) -> None:
+    """Rename, and try again for a few seconds: Windows refuses while a virus scanner reads either file."""
+    for wait_s in _RENAME_WAITS_S:
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(wait_s)
+    draft.replace(path)
 
 
 def file_hash(path: Path) -> str:

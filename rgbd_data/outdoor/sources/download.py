@@ -10,7 +10,7 @@ import httpx
 import tenacity
 
 from rgbd_data.errors import InputError
-from rgbd_data.runtime.files import cache_folder
+from rgbd_data.runtime.files import cache_folder, put_in_place
 
 CONNECTIONS = 16
 _ATTEMPTS = 6
@@ -106,7 +106,7 @@ class Downloader:
             with part.open("ab" if response.status_code == httpx.codes.PARTIAL_CONTENT else "wb") as file:
                 for block in response.iter_bytes():
                     file.write(block)
-        part.replace(path)
+        put_in_place(part, path)
 
 
 def _checked_url(mirror: str) -> str:
