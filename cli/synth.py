@@ -46,8 +46,8 @@ _BACKGROUNDS = _setting(
 
 _TOPICS = {
     "Input and output": ("cad", "units", "n", "out", "seed", "recipe", "config"),
-    "Camera": ("camera", "size", "distance", "elevation"),
-    "Scene": ("backgrounds", "background-depth", "objects", "placement", "compositor"),
+    "Camera": ("camera", "size", "distance", "elevation", "jitter"),
+    "Scene": ("backgrounds", "background-depth", "bin", "distractors", "objects", "placement", "compositor"),
     "Poses (angles in degrees; a range may be one number)": (
         "azimuth",
         "x",
@@ -81,16 +81,29 @@ _TOPICS = {
 @_setting("camera", "FILE", "A calibration, as the camera's own tools save it.", "55 degrees wide")
 @_BACKGROUNDS
 @_setting("background-depth", "MODEL", "Depth model for plain photos.", "that of --depth, or dpt-hybrid")
+@_setting(
+    "bin",
+    "LxWxH|FILE",
+    "Put the parts in this bin, under a fixed camera: its inner size in mm, or its CAD file. "
+    "Makes heap the default placement.",
+)
+@_setting("distractors", "DIR", "CAD files that lie among the parts with no label, and must not be reported.")
 @_setting("objects", "MIN:MAX", "Labelled parts in a picture.")
 @_setting(
     "distance",
     "MIN:MAX",
-    "How far the parts are from the camera, in mm.",
+    "How far the parts are from the camera, in mm. With --bin, how far the middle of its floor is.",
     "chosen for each class from its size",
 )
 @_setting("azimuth", "MIN:MAX", "A part's rotation about its up axis.")
 @_setting(
     "elevation", "MIN:MAX", "The camera's angle above the table, in degrees.", "25:85, or that of the frames"
+)
+@_setting(
+    "jitter",
+    "DEGREES",
+    "Fix the camera, to within this turn about each axis. RGB-D backgrounds then keep their view and scale.",
+    "1 with --bin, and for a heap on frames",
 )
 @_setting("x", "MIN:MAX", "A part's place across the picture, from 0 to 1.")
 @_setting("y", "MIN:MAX", "A part's place down the picture, from 0 to 1.")
@@ -145,6 +158,7 @@ def synth(**options: Any) -> None:
     Examples:
       rgbd-data synth --cad models/ --n 16000
       rgbd-data synth --cad parts/ --camera camera.json --distance 400:900 --backgrounds frames/
+      rgbd-data synth --cad parts/ --camera camera.json --bin 400x300x150 --distance 600
     """
     from rgbd_data.synth import generate
     from rgbd_data.synth.cad import parts_table

@@ -15,6 +15,7 @@ from rgbd_data.synth.assets.build import build_assets
 from rgbd_data.synth.backgrounds.procedural import ProceduralBackgrounds
 from rgbd_data.synth.render.cpu import CpuRenderer
 from rgbd_data.synth.scene import Backdrop, Rendering, Scene
+from rgbd_data.synth.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def agrees_with_cpu(device: str, side: int = 128, **launch: Any) -> bool:
 
     library, _ = build_assets([])
     camera = Camera.from_field_of_view(55, side, side * 3 // 4)
-    background = ProceduralBackgrounds(library, camera, None).draw(Random(1)).at_distance(700)
+    background = ProceduralBackgrounds(library, camera, Settings()).draw(Random(1)).at_distance(700)
     bodies, focus_mm = background.scenery, np.array((0.0, 0.0, 700.0))
     props = bodies[bodies["scale"].max(axis=1) < 300]
     size = (camera.height, camera.width)

@@ -19,6 +19,7 @@ _LEAD_SIZE = (0.13, 0.36)
 _LARGEST_SIZE = 0.6
 _COVERED, _COVERED_BY_HEAP = 0.2, 0.6
 _SIZE_RATIO_TYPICAL, _SIZE_RATIO_MOST = 2.2, 5
+_DISTRACTORS_AT_LEAST, _PARTS_TO_A_DISTRACTOR = 3, 3  # these set the most in one picture
 _FARTHEST_MM = 0.6 * MAX_DISTANCE_MM  # leaves room for parts behind the middle of the picture
 
 
@@ -61,6 +62,14 @@ class Framing:
             return chosen[:count], _log_uniform(rng, min(max(near, 0.7 * roomy_mm), far), far)
         framed_mm = self._sides_per_mm * chosen[0].size_mm / _log_uniform(rng, *_LEAD_SIZE)
         return chosen[:count], min(max(framed_mm, roomy_mm, largest_mm), _FARTHEST_MM)
+
+    def distractors(
+        self, rng: Random, assets: Sequence[PartAsset], parts: int, distance_mm: float
+    ) -> list[PartAsset]:
+        """Some of the user's distractors, to go with so many parts. None is larger than the picture."""
+        fitting = [asset for asset in assets if asset.size_mm * self._sides_per_mm <= distance_mm]
+        most = max(_DISTRACTORS_AT_LEAST, parts // _PARTS_TO_A_DISTRACTOR)
+        return rng.choices(fitting, k=rng.randint(1, most)) if fitting else []
 
 
 def _balanced(affinity: np.ndarray, classes: np.ndarray) -> np.ndarray:

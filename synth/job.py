@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import logging
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
@@ -21,6 +22,8 @@ from rgbd_data.runtime.cluster import Cluster
 from rgbd_data.runtime.devices import torch_device, visible_gpus
 from rgbd_data.runtime.files import file_hash
 from rgbd_data.runtime.pretrained import model_digest
+from rgbd_data.synth import cell
+from rgbd_data.synth.assets.bins import Bin
 from rgbd_data.synth.backgrounds.cache import CachedBackground, prepare_backgrounds, with_supports
 from rgbd_data.synth.cad import Part
 from rgbd_data.synth.devices import choose_device
@@ -45,6 +48,8 @@ class Job:
     depth_model: Path | None
     device: str  # of the renderer
     model_device: str  # of the depth model; `cpu` if there is none
+    bin: Bin | None = None
+    distractors: Sequence[Part] = ()
 
     @property
     def classes(self) -> list[str]:
@@ -79,6 +84,8 @@ class Job:
             "size": (self.camera.width, self.camera.height),
             "camera": dataclasses.asdict(self.camera),
             "backgrounds": hashlib.sha256(backgrounds.encode()).hexdigest() if backgrounds else None,
+            "bin": self.bin.part.digest if self.bin and self.bin.part else self.settings.bin,
+            "distractors": [part.digest for part in self.distractors] or None,
             "compositor": self.compositor and file_hash(self.compositor),
             "depth": model_digest(self.depth_model) if self.depth_model else "render",
             "device": self.device,
@@ -104,22 +111,39 @@ def prepare_job(
     )
     if compositor:
         read_description(compositor)
-    parts = _fitting(parts, camera, settings)
+    distractors = cell.load_distractors(settings, parts)
+    if bin := cell.load_bin(settings):
+        settings = dataclasses.replace(settings, distance=cell.bin_distance(bin, camera, settings))
+        parts, distractors = cell.fitting_bin(parts, bin), cell.fitting_bin(distractors, bin)
     devices = _devices(device, settings, cluster)
-    pictures: list[CachedBackground] = []
-    if folder := settings.backgrounds:
-        pictures = prepare_backgrounds(
-            folder, camera, settings.background_depth, "auto" if cluster else device
-        )
-        if settings.sensor != "none" and (photo := next((p for p in pictures if not p.metric), None)):
-            raise InputError(
-                f"{photo.source}: a photo has no metric depth for --sensor to act on; drop one of them"
-            )
-        if settings.placement != "random":
-            pictures = with_supports(pictures, folder)
-        if len(pictures) == 1:
-            log.warning("With one background, and none shared between splits, val gets procedural scenes.")
-    return Job(settings, camera, parts, pictures, compositor, depth_model, *devices)
+    pictures = _backgrounds(settings, camera, "auto" if cluster else device)
+    if frames := [picture for picture in pictures if picture.own_scale]:
+        camera = cell.frames_camera(frames, camera, settings)
+        settings = dataclasses.replace(settings, distance=cell.frames_distance(frames, settings))
+    parts, distractors = _fitting(parts, camera, settings), _fitting(distractors, camera, settings)
+    return Job(settings, camera, parts, pictures, compositor, depth_model, *devices, bin, distractors)
+
+
+def _backgrounds(settings: Settings, camera: Camera, device: str) -> list[CachedBackground]:
+    if not (folder := settings.backgrounds):
+        return []
+    pictures = prepare_backgrounds(
+        folder, camera, settings.background_depth, device, settings.frames_keep_scale, settings.camera
+    )
+    if photo := next((picture for picture in pictures if not picture.metric), None):
+        for option, given in {
+            "sensor": settings.sensor != "none",
+            "jitter": settings.jitter is not None,
+        }.items():
+            if given:
+                raise InputError(
+                    f"{photo.source}: a photo has no metric depth for --{option} to act on; drop one of them"
+                )
+    if settings.placement != "random":
+        pictures = with_supports(pictures, folder)
+    if len(pictures) == 1:
+        log.warning("With one background, and none shared between splits, val gets procedural scenes.")
+    return pictures
 
 
 def _devices(wanted: str, settings: Settings, cluster: Cluster | None) -> tuple[str, str]:

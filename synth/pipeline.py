@@ -13,7 +13,9 @@ from rgbd_data.images import quantise_relative
 from rgbd_data.sample import DepthKind, Instance
 from rgbd_data.synth.assets.build import build_assets
 from rgbd_data.synth.assets.library import Library
+from rgbd_data.synth.assets.parts import PartAsset
 from rgbd_data.synth.backgrounds.background import Backgrounds
+from rgbd_data.synth.backgrounds.bin_scenes import BinBackgrounds
 from rgbd_data.synth.backgrounds.captured import CapturedBackgrounds
 from rgbd_data.synth.backgrounds.procedural import ProceduralBackgrounds
 from rgbd_data.synth.framing import Framing
@@ -60,16 +62,17 @@ def block_size(job: Job) -> int:
     return min(max(_BLOCK_PIXELS // (job.camera.width * job.camera.height), 1), 16)
 
 
-def background_sources(job: Job, library: Library) -> dict[str, Backgrounds]:
+def background_sources(
+    job: Job, library: Library, bin_asset: PartAsset | None = None
+) -> dict[str, Backgrounds]:
     """Each split's backgrounds. `val` gets the last tenth by name, as neighbours often show one place."""
     settings = job.settings
-    procedural = ProceduralBackgrounds(library, job.camera, settings.elevation, settings.placement == "heap")
+    if job.bin:
+        return dict.fromkeys(SPLITS, BinBackgrounds(library, job.camera, settings, job.bin, bin_asset))
+    procedural = ProceduralBackgrounds(library, job.camera, settings)
     cut = max(len(job.backgrounds) * (_VAL_EVERY - 1) // _VAL_EVERY, 1)
-    resting = settings.placement != "random"
     return {
-        split: CapturedBackgrounds(pictures, job.camera, settings.elevation, resting)
-        if pictures
-        else procedural
+        split: CapturedBackgrounds(pictures, job.camera, settings) if pictures else procedural
         for split, pictures in zip(SPLITS, (job.backgrounds[:cut], job.backgrounds[cut:]), strict=True)
     }
 
@@ -85,12 +88,19 @@ def _placer(job: Job) -> Placer:
     return placers[job.settings.placement](job.settings)
 
 
+def _worth_retrying(composition: Composition, wanted: int) -> bool:
+    """The user's own cell has no more room from farther away, so there one part is enough."""
+    return len(composition.parts) < (min(wanted, 1) if composition.background.true_distance_mm else wanted)
+
+
 class SampleGenerator:
     def __init__(self, job: Job) -> None:
         self.job = job
-        library, assets = build_assets(job.parts)
-        self._framing = Framing(assets, job.camera, job.settings)
-        self._backgrounds = background_sources(job, library)
+        bin_file = [job.bin.part] if job.bin and job.bin.part else []
+        library, assets = build_assets([*job.parts, *job.distractors, *bin_file])
+        self._backgrounds = background_sources(job, library, assets.pop() if bin_file else None)
+        self._framing = Framing(assets[: len(job.parts)], job.camera, job.settings)
+        self._distractors = assets[len(job.parts) :]
         self._renderer = make_renderer(job.settings.renderer, job.device, library, job.camera)
         self._estimate = job.depth_model and DepthEstimator(job.depth_model, job.model_device)
         self._placer = _placer(job)
@@ -121,11 +131,17 @@ class SampleGenerator:
             for index, (assets, distance_mm) in pending.items():
                 background = self._backgrounds[split_of(index)[0]].draw(rngs[index])
                 distance_mm = min(distance_mm * _STEP_BACK**attempt, self._framing.farthest_mm)
-                scenes.append(project_scene(rngs[index], assets, background, distance_mm, settings))
+                distance_mm = background.true_distance_mm or distance_mm
+                distractors = self._framing.distractors(
+                    rngs[index], self._distractors, len(assets), distance_mm
+                )
+                scenes.append(
+                    project_scene(rngs[index], assets, background, distance_mm, settings, distractors)
+                )
             for index, composition in zip(pending, self._placer(scenes), strict=True):
                 best[index] = max(best.get(index, composition), composition, key=lambda c: len(c.parts))
             pending = {
-                index: shot for index, shot in pending.items() if len(best[index].parts) < len(shot[0])
+                index: shot for index, shot in pending.items() if _worth_retrying(best[index], len(shot[0]))
             }
         return list(best.values())
 

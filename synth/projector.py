@@ -40,10 +40,16 @@ class ProjectedScene:
     distance_mm: float
     floating: bool  # the parts are to float, by choice or for want of a support
     rng: Random  # the sample's random stream, which placement goes on with
+    distractors: Sequence[Projection] = ()  # of the user's CAD files
 
 
 def project_scene(
-    rng: Random, assets: Sequence[PartAsset], background: Background, distance_mm: float, settings: Settings
+    rng: Random,
+    assets: Sequence[PartAsset],
+    background: Background,
+    distance_mm: float,
+    settings: Settings,
+    distractors: Sequence[PartAsset] = (),
 ) -> ProjectedScene:
     largest_first = sorted(assets, key=lambda asset: -asset.size_mm)
     floating, scale = settings.placement == "random" or not len(background.planes), distance_mm
@@ -51,7 +57,8 @@ def project_scene(
         scale += largest_first[0].size_mm * (0.5 + settings.z[1])
     background = background.at_distance(scale)
     projections = [project(rng, asset, background, scale, settings) for asset in largest_first]
-    return ProjectedScene(background, projections, distance_mm, floating, rng)
+    unlabelled = [project(rng, asset, background, scale, settings) for asset in distractors]
+    return ProjectedScene(background, projections, distance_mm, floating, rng, unlabelled)
 
 
 def project(

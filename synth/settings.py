@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ Range = tuple[float, float]
 MAX_OBJECTS = 200
 MAX_SIDE_PX = 4096
 MAX_DISTANCE_MM = 60_000  # 16-bit depth ends at 65,535
+MAX_JITTER_DEGREES = 10
+_BIN_SIDE_MM = (10, 10_000)
 CHOICES = {
     "placement": ("stgan", "surface", "heap", "random"),
     "sensor": ("none", "kinect", "realsense", "smoothed"),
@@ -38,7 +41,7 @@ _PLACEMENT_DEFAULTS: dict[str, dict[str, Any]] = {
     "random": dict.fromkeys(_TURNS, (-180, 180)),
 }
 _UNUSED = {"stgan": {"z"}, "surface": {"z", *_TURNS}, "heap": {"x", "y", "z"}, "random": set()}
-_PATHS = ("backgrounds", "camera", "compositor")
+_PATHS = ("backgrounds", "camera", "compositor", "distractors")
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,13 @@ class Settings:
     units: str | None = None
     backgrounds: Path | None = None
     background_depth: str = "dpt-hybrid"
+    bin: tuple[float, float, float] | Path | None = None  # its inner size in mm, or its CAD file
+    distractors: Path | None = None
     objects: Range = (3, 8)
     distance: Range | None = None
     azimuth: Range = (0, 360)
     elevation: Range | None = None
+    jitter: float | None = None  # in degrees
     x: Range = (0.04, 0.96)
     y: Range = (0.04, 0.96)
     z: Range = (0, 1)
@@ -67,6 +73,11 @@ class Settings:
     sensor: str = "none"
     renderer: str = "native"
 
+    @property
+    def frames_keep_scale(self) -> bool:
+        """Whether RGB-D backgrounds are the user's own cell, and so are neither cropped nor scaled."""
+        return self.placement == "heap" or self.jitter is not None
+
     @classmethod
     def of(cls, **options: Any) -> Settings:
         """Settings from values as the command line, a settings file or Python gives them; None is unset."""
@@ -75,6 +86,8 @@ class Settings:
             given = {"placement": "stgan", "depth": "dpt-hybrid"} | given
         if given.get("depth", "render") != "render":
             given = {"background_depth": given["depth"]} | given
+        if "bin" in given:
+            given = {"placement": "heap"} | given
         settings = cls(**_PLACEMENT_DEFAULTS.get(given.get("placement", ""), {}) | given)
         if settings.sensor != "none" and settings.depth != "render":
             raise InputError(
@@ -84,6 +97,13 @@ class Settings:
             raise InputError(
                 f"--compositor is not used by --placement {settings.placement}; drop one of them"
             )
+        if settings.bin and settings.backgrounds:
+            raise InputError(
+                "--bin draws a bin, and --backgrounds shows yours; drop one of them "
+                "(frames of the empty bin need only --placement heap)"
+            )
+        if settings.placement == "random" and (fixed := sorted(given.keys() & {"bin", "jitter"})):
+            raise InputError(f"--{fixed[0]} is for parts that rest, not --placement random; drop one of them")
         if unused := sorted(given.keys() & _UNUSED[settings.placement]):
             raise InputError(
                 f"--{unused[0]} has no effect with --placement {settings.placement}; use --placement random"
@@ -135,11 +155,32 @@ def _parse(name: str, value: Any) -> Any:
         return value
     if name in _PATHS:
         return Path(value)
+    if name == "bin":
+        return _bin(value)
+    if name == "jitter":
+        least, most = _pair(value, ":", "one number")
+        if not 0 <= least == most <= MAX_JITTER_DEGREES:
+            raise ValueError(f"must be one number of degrees, from 0 to {MAX_JITTER_DEGREES}")
+        return most
     if name == "seed":
         return int(str(value))
     if name not in (field.name for field in dataclasses.fields(Settings)):
         raise ValueError("no such setting")
     return str(value)
+
+
+def _bin(value: Any) -> tuple[float, ...] | Path:
+    text = "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    if isinstance(value, Path) or re.search(r"\.\d?[a-z]{2,}$", text, re.IGNORECASE):
+        return Path(value)
+    if not re.fullmatch(r"\d+(\.\d*)?(x\d+(\.\d*)?){2}", text, re.IGNORECASE):
+        raise ValueError("write it as LENGTHxWIDTHxHEIGHT in millimetres, or name a CAD file")
+    sides, (least, most) = tuple(map(float, text.lower().split("x"))), _BIN_SIDE_MM
+    if min(sides[:2]) < least or sides[2] < 1 or max(sides) > most:
+        raise ValueError(
+            f"the floor's sides must be {least} to {most:,} millimetres, and the height 1 or more"
+        )
+    return sides
 
 
 def _pair(value: Any, separator: str, form: str) -> Range:

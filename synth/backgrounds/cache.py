@@ -26,6 +26,7 @@ from rgbd_data.runtime.devices import torch_device
 from rgbd_data.runtime.files import cache_folder, replacing
 from rgbd_data.runtime.pretrained import model_digest
 from rgbd_data.runtime.threads import network_map, thread_map, torch_cores
+from rgbd_data.synth.backgrounds.floor import find_floor
 from rgbd_data.synth.backgrounds.supports import find_supports
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,8 @@ class CachedBackground:
     source: Path
     path: Path  # in the cache
     metric: bool
+    own_scale: bool = False  # it shows the user's cell, and its one support is the floor there
+    camera: Camera | None = None  # of such a frame, where known
 
     @property
     def digest(self) -> str:
@@ -55,6 +58,11 @@ class CachedBackground:
     def has_support(self) -> bool:
         with safetensors.safe_open(self.path, "numpy") as stored:
             return stored.get_tensor("planes").size > 0
+
+    def floor_mm(self) -> float:
+        """The median depth of the floor, for a frame that keeps its own scale."""
+        with safetensors.safe_open(self.path, "numpy") as stored:
+            return float(stored.get_tensor("floor_mm")[0])
 
     def load(self) -> BackgroundImage:
         stored = safetensors.numpy.load_file(self.path)
@@ -67,9 +75,17 @@ class CachedBackground:
 
 
 def prepare_backgrounds(
-    source: Path, camera: Camera, depth_model: str, device: str
+    source: Path,
+    camera: Camera,
+    depth_model: str,
+    device: str,
+    own_scale: bool = False,
+    calibration: Path | None = None,
 ) -> list[CachedBackground]:
-    """Each distinct frame of `source`, in order. Those that cannot be read are left out, with a warning."""
+    """Each distinct frame of `source`, in order. Those that cannot be read are left out, with a warning.
+
+    With `own_scale`, those with metric depth are the user's cell, as the camera of `calibration` took it.
+    """
     if is_live(source):
         raise InputError(
             f"--backgrounds {source}: first save its frames, with `import rgbd {source} --n 100`"
@@ -77,9 +93,11 @@ def prepare_backgrounds(
     cache, faults = cache_folder("backgrounds").absolute(), list[tuple[Path | str, str]]()
 
     def entry_for(frame: Frame, content: str, depth: object) -> CachedBackground:
-        key = (_VERSION, camera.width, camera.height, content, depth)
+        metric = frame.depth_kind == "metric"
+        cell = (True, frame.camera) if own_scale and metric else ()
+        key = (_VERSION, camera.width, camera.height, content, depth, *cell)
         path = cache / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.safetensors"
-        return CachedBackground(Path(frame.place), path, frame.depth_kind == "metric")
+        return CachedBackground(Path(frame.place), path, metric, *cell)
 
     def prepare(frame: Frame) -> tuple[str, CachedBackground | Frame] | None:
         """A photo stays a frame, until its depth is estimated."""
@@ -97,7 +115,13 @@ def prepare_backgrounds(
             faults.append((frame.place, str(error)))
             return None
 
-    frames = read_frames(source, skip=lambda *fault: faults.append(fault), at_most=MAX_RECORDED, lenient=True)
+    frames = read_frames(
+        source,
+        skip=lambda *fault: faults.append(fault),
+        camera=calibration if own_scale else None,
+        at_most=MAX_RECORDED,
+        lenient=True,
+    )
     prepared = tqdm(
         thread_map(prepare, frames), "Finding surfaces", unit=" frames", leave=False, disable=None
     )
@@ -171,9 +195,12 @@ def _store_frame(entry: CachedBackground, frame: Frame, camera: Camera) -> None:
 
 def _store(entry: CachedBackground, rgb: np.ndarray, depth: np.ndarray) -> None:
     """Write one cache entry. Depth is not compressed, as one may be read for each sample."""
-    support, planes = find_supports(_inverse(_resized(depth, rgb), entry.metric))
+    full_size = _resized(depth, rgb)
+    support, planes = (find_floor if entry.own_scale else find_supports)(_inverse(full_size, entry.metric))
     files = {"rgb": encode_jpeg(rgb), "support": zlib_ng.compress(support.data, 1)}
     arrays = {name: np.frombuffer(data, np.uint8) for name, data in files.items()}
+    if entry.own_scale and len(planes):
+        arrays["floor_mm"] = np.array([np.median(full_size[(support == 0) & (full_size > 0)])])
     with replacing(entry.path) as file:
         file.write(safetensors.numpy.save(arrays | {"depth": depth, "planes": planes}))
 

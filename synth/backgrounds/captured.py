@@ -1,4 +1,7 @@
-"""Backgrounds cut from the user's frames and photos, with a new crop, flip and tint each time."""
+"""Backgrounds cut from the user's frames and photos, with a new crop, flip and tint each time.
+
+A frame of the user's own cell keeps its view and its scale, and moves only by the camera's jitter.
+"""
 
 import functools
 import math
@@ -13,11 +16,11 @@ from rgbd_data.camera import Camera
 from rgbd_data.errors import InputError
 from rgbd_data.geometry.rotations import up_at
 from rgbd_data.synth.assets.lights import random_lights
-from rgbd_data.synth.backgrounds.background import Background, preview_camera
+from rgbd_data.synth.backgrounds.background import Background, camera_jitter, preview_camera
 from rgbd_data.synth.backgrounds.cache import BackgroundImage, CachedBackground
 from rgbd_data.synth.backgrounds.supports import plane_normals
 from rgbd_data.synth.scene import BODY, Backdrop
-from rgbd_data.synth.settings import Range
+from rgbd_data.synth.settings import Settings
 
 _KEPT_PIXELS = 40e6  # of decoded pictures, at 8 bytes each
 _TRIES = 300
@@ -26,10 +29,9 @@ _SCOUT_PX = 32
 
 
 class CapturedBackgrounds:
-    def __init__(
-        self, pictures: Sequence[CachedBackground], camera: Camera, elevation: Range | None, resting: bool
-    ) -> None:
-        self._pictures, self._camera, self._elevation, self._resting = pictures, camera, elevation, resting
+    def __init__(self, pictures: Sequence[CachedBackground], camera: Camera, settings: Settings) -> None:
+        self._pictures, self._camera, self._resting = pictures, camera, settings.placement != "random"
+        self._elevation, self._jitter = settings.elevation, settings.jitter
         self._preview, self._scout = preview_camera(camera), camera.resized(_SCOUT_PX, _SCOUT_PX)
         self._to_output = {c: camera.K @ np.linalg.inv(c.K) for c in (camera, self._preview, self._scout)}
         kept = int(_KEPT_PIXELS / (2 * camera.width * camera.height)) + 1
@@ -41,7 +43,7 @@ class CapturedBackgrounds:
             if attempt % 8 == 0:
                 entry = rng.choice(self._pictures)
                 picture = self._load(entry)
-            to_source = self._crop(rng, picture)
+            to_source = self._jittered(rng, picture) if entry.own_scale else self._crop(rng, picture)
             up = self._up(picture, to_source)
             low, high = self._elevation or (-90, 90)
             if not low <= math.degrees(math.asin(-up[2])) <= high:
@@ -49,9 +51,10 @@ class CapturedBackgrounds:
             support = self._geometry(picture, to_source, self._scout)[1]
             if (
                 not (self._resting and len(picture.planes))
+                or entry.own_scale
                 or (support >= 0).mean() >= _ENOUGH_SUPPORT - 0.005 * attempt
             ):
-                return self._cut(rng, picture, to_source, up, entry.metric)
+                return self._cut(rng, picture, to_source, up, entry)
         raise InputError(
             f"--elevation {low:g}:{high:g}: too few of the backgrounds are seen from that angle; widen it"
         )
@@ -70,13 +73,32 @@ class CapturedBackgrounds:
         middle = np.clip(room * (rng.uniform(0.15, 0.85), rng.uniform(0.15, 0.85)), reach, room - reach)
         return np.vstack([np.column_stack([linear, middle - linear @ size / 2]), (0, 0, 1)])
 
+    def _jittered(self, rng: Random, picture: BackgroundImage) -> np.ndarray:
+        """As `_crop`, for the whole frame. A small turn of the camera shifts and turns its picture."""
+        camera, (height, width) = self._camera, picture.support.shape
+        turn = camera_jitter(rng, self._jitter)
+        turn[2] = 0, 0, 1
+        scale = min(width / camera.width, height / camera.height)
+        left, top = (np.array((width, height)) - 1 - scale * (np.array(camera.size) - 1)) / 2
+        return (
+            np.array(((scale, 0, left), (0, scale, top), (0, 0, 1)))
+            @ camera.K
+            @ turn
+            @ np.linalg.inv(camera.K)
+        )
+
     def _up(self, picture: BackgroundImage, to_source: np.ndarray) -> np.ndarray:
         if not len(picture.planes):
             return up_at(math.radians(np.mean(self._elevation or 30)))
         return plane_normals(picture.planes[0] @ to_source, self._camera)[0]
 
     def _cut(
-        self, rng: Random, picture: BackgroundImage, to_source: np.ndarray, up: np.ndarray, metric: bool
+        self,
+        rng: Random,
+        picture: BackgroundImage,
+        to_source: np.ndarray,
+        up: np.ndarray,
+        entry: CachedBackground,
     ) -> Background:
         tint = _tint(rng)
         rgb = self._colour(picture, to_source, self._preview, tint)
@@ -103,7 +125,8 @@ class CapturedBackgrounds:
             lights,
             np.zeros(0, BODY),
             cut_backdrop,
-            metric=metric,
+            metric=entry.metric,
+            true_distance_mm=1 / typical if entry.own_scale else None,
         )
 
     def _geometry(

@@ -8,14 +8,19 @@ import math
 from random import Random
 from typing import Annotated, NamedTuple
 
+import numpy as np
+
+from rgbd_data.geometry.rigid import RigidTransform
+from rgbd_data.geometry.rotations import rotation_z
 from rgbd_data.synth.assets.distractors import random_prop
 from rgbd_data.synth.assets.materials import random_material
 from rgbd_data.synth.assets.shapes import SHAPES
-from rgbd_data.synth.scene import MATERIAL, Int, Material, Triple
+from rgbd_data.synth.scene import BODY, MATERIAL, Int, Material, Triple, record_dtype
 
 _TOPS = ("wood", "wood", "planks", "chipboard", "steel", "worn", "laminate", "perforated", "epoxy", "cloth")
 _FLOORS = ("concrete", "concrete", "epoxy", "tiles", "terrazzo", "tread", "planks", "worn")
 _WALLS = ("bricks", "concrete", "perforated", "perforated", "laminate", "ribbed", "tiles", "chipboard")
+_BINS = ("plastic", "plastic", "worn", "steel", "cardboard", "wood", "perforated")
 _FRAMES = ("painted", "painted", "metal")
 _FILM = 1e-5  # the thickness of a mat or a painted line: enough for the z-buffer, and no obstacle to a part
 
@@ -29,6 +34,9 @@ class LayoutBody(NamedTuple):
     angle: Annotated[float, "f8"]  # about z
     shadow: Annotated[bool, "?"]
     material: Annotated[Material, MATERIAL]
+
+
+_LAYOUT_BODY = record_dtype(LayoutBody)
 
 
 class Layout:
@@ -111,6 +119,17 @@ class Layout:
             size = (0.1, 2 * radius, 5 * radius) if x else (2 * radius, 0.1, 5 * radius)
             self.add((x, y, 4 * radius), size, walls, shadow=False)
 
+    def seen(self, to_camera: RigidTransform) -> np.ndarray:
+        """The bodies as BODY records."""
+        rows = np.array(self.bodies, _LAYOUT_BODY)
+        bodies = np.zeros(len(rows), BODY)
+        bodies["shape"], bodies["scale"] = rows["shape"], rows["size"]
+        bodies["casts_shadow"], bodies["material"] = rows["shadow"], rows["material"]
+        bodies["position"] = to_camera.apply(rows["centre"])
+        turns = np.array([rotation_z(angle) for angle in rows["angle"].tolist()])
+        bodies["rotation"] = to_camera.rotation @ turns
+        return bodies
+
     def _place(self, area: tuple[float, float, float, float], margin: float) -> tuple[float, float] | None:
         x0, x1, y0, y1 = max(area[0], -1.1), min(area[1], 1.1), max(area[2], -0.8), min(area[3], 1.6)
         if min(x1 - x0, y1 - y0) < 2 * margin:
@@ -163,7 +182,7 @@ def _bin(layout: Layout) -> None:
     rng = layout.rng
     width, depth, height = rng.uniform(0.8, 1.25), rng.uniform(0.7, 1.05), rng.uniform(0.05, 0.2)
     x, y, thick = rng.gauss(0, 0.06), rng.gauss(-0.04, 0.05), rng.uniform(0.012, 0.035)
-    walls = layout.material("plastic", "plastic", "worn", "steel", "cardboard", "wood", "perforated")
+    walls = layout.material(*_BINS)
     layout.floor_height = -0.02
     layout.add((x, y, 0), (width, depth, 0.02), walls, support=True, shadow=False)
     for side in (-1, 1):
@@ -216,6 +235,25 @@ def _conveyor(layout: Layout) -> None:
             layout.add((x, y, -0.1), (0.05, 0.05, 1), frame)
     layout.clutter(rng.randint(0, 8), (-2, 2, -half, half))
     layout.clutter(rng.randint(2, 8), (-2, 2, half + 0.1, 2), z=layout.floor_height, largest=0.5)
+
+
+def plain_bin(layout: Layout, low: np.ndarray, high: np.ndarray) -> None:
+    """Five boards of one thickness that fill the box from `low` to `high`, with the floor's top at 0."""
+    walls, thick, (length, width, tall) = layout.material(*_BINS), -low[2], high - low
+    layout.add((0, 0, 0), (length - 2 * thick, width - 2 * thick, thick), walls, shadow=False)
+    for side in (-1, 1):
+        layout.add((side * (length - thick) / 2, 0, high[2]), (thick, width - 2 * thick, tall), walls)
+        layout.add((0, side * (width - thick) / 2, high[2]), (length, thick, tall), walls)
+
+
+def bench_under(layout: Layout, low: np.ndarray, high: np.ndarray) -> None:
+    """A bench that carries the box from `low` to `high`, with clutter beside and behind that."""
+    rng = layout.rng
+    x, y = (max(-low[axis], high[axis]) + rng.uniform(0.1, 1) for axis in range(2))
+    layout.floor_height = low[2] - rng.uniform(0.5, 1)
+    layout.add((0, 0, low[2]), (2 * x, 2 * y, 0.05), layout.material(*_TOPS), shadow=False)
+    for area in ((-x, low[0], -y, y), (high[0], x, -y, y), (-x, x, high[1], y)):
+        layout.clutter(rng.randint(0, 4), area, z=low[2])
 
 
 BINS = (_bin,)

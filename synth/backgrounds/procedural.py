@@ -7,25 +7,26 @@ import numba
 import numpy as np
 
 from rgbd_data.camera import Camera
+from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.geometry.rotations import rotation_z, up_at
 from rgbd_data.synth.assets.library import Library
 from rgbd_data.synth.assets.lights import random_lights
 from rgbd_data.synth.backgrounds.background import Background, preview_camera
-from rgbd_data.synth.backgrounds.layouts import BINS, LAYOUTS, Layout, LayoutBody
+from rgbd_data.synth.backgrounds.layouts import BINS, LAYOUTS, Layout
 from rgbd_data.synth.render.cpu import CpuRenderer
-from rgbd_data.synth.scene import BODY, Scene, record_dtype, scaled
-from rgbd_data.synth.settings import Range
+from rgbd_data.synth.scene import Scene, scaled
+from rgbd_data.synth.settings import Settings
 
 _ELEVATION, _OVERHEAD = (25, 85), (78, 90)
-_LAYOUT_BODY = record_dtype(LayoutBody)
 _AHEAD = np.array((0.0, 0.0, 1.0))
 
 
 class ProceduralBackgrounds:
-    def __init__(self, library: Library, camera: Camera, elevation: Range | None, bins: bool = False) -> None:
-        """With `bins`, every scene is a bin, seen from overhead unless `elevation` says otherwise."""
+    def __init__(self, library: Library, camera: Camera, settings: Settings) -> None:
+        """For a heap, every scene is a bin, seen from overhead unless the settings say otherwise."""
+        bins, self._jitter = settings.placement == "heap", settings.jitter
         self._layouts = BINS if bins else LAYOUTS
-        self._elevation = elevation or (_OVERHEAD if bins else _ELEVATION)
+        self._elevation = settings.elevation or (_OVERHEAD if bins else _ELEVATION)
         self._renderer = CpuRenderer(library, preview_camera(camera), draft=True)
         self._rays = self._renderer.camera.rays()
         self._distance = math.sqrt(camera.fx * camera.fy / (camera.width * camera.height))
@@ -36,7 +37,7 @@ class ProceduralBackgrounds:
         layout.room(radius=4 + 2 * self._distance)
         to_camera = self._viewpoint(rng)
         up = to_camera[:, 2].copy()
-        scenery = scaled(self._bodies(layout, to_camera), 1 / self._distance)
+        scenery = scaled(layout.seen(RigidTransform(to_camera, _AHEAD * self._distance)), 1 / self._distance)
         lights = random_lights(rng, up)
         preview = self._renderer.render(Scene(scenery, 0, len(scenery), lights, _AHEAD))
 
@@ -53,16 +54,8 @@ class ProceduralBackgrounds:
         """The rotation from the layout to the camera."""
         up, right = up_at(math.radians(rng.uniform(*self._elevation))), (1, 0, 0)
         level = np.column_stack([right, (0, up[2], -up[1]), up])
-        return rotation_z(rng.gauss(0, 0.08)) @ level @ rotation_z(rng.uniform(-0.8, 0.8))
-
-    def _bodies(self, layout: Layout, to_camera: np.ndarray) -> np.ndarray:
-        rows = np.array(layout.bodies, _LAYOUT_BODY)
-        bodies = np.zeros(len(rows), BODY)
-        bodies["shape"], bodies["scale"] = rows["shape"], rows["size"]
-        bodies["casts_shadow"], bodies["material"] = rows["shadow"], rows["material"]
-        bodies["position"] = rows["centre"] @ to_camera.T + _AHEAD * self._distance
-        bodies["rotation"] = to_camera @ np.array([rotation_z(angle) for angle in rows["angle"].tolist()])
-        return bodies
+        roll = rng.gauss(0, 0.08) if self._jitter is None else math.radians(self._jitter) * rng.uniform(-1, 1)
+        return rotation_z(roll) @ level @ rotation_z(rng.uniform(-0.8, 0.8))
 
 
 @numba.njit(cache=True)

@@ -1,6 +1,7 @@
 """Finding the nearest place where a body rests wholly on one support and touches nothing else.
 
-A body is its bounding box. Outside the picture nothing is known, so a box may reach out of it.
+A body is its bounding box. Outside the picture nothing is known, so a box may reach out of it,
+though not out of a `--bin`.
 """
 
 import math
@@ -15,6 +16,7 @@ from rgbd_data.synth.settings import Range
 
 SEARCH_STEPS = 700
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+_FOOTPRINT = np.array([(x, y, 0) for x in (-0.5, 0.5) for y in (-0.5, 0.5)])
 _BOX = np.dtype(
     [
         ("axes", "f8", (3, 3)),  # rows: the rest frame's x, y and z in the camera frame
@@ -49,8 +51,11 @@ class FreeSpace:
             *(self._intrinsics, self._window, self._depth_mm),
         ):
             return None
+        rest_to_camera = RigidTransform(box["axes"].T.copy(), box["base"].copy())
+        if background.bin and not background.bin.holds(rest_to_camera.apply(_FOOTPRINT * pose.box_mm)):
+            return None
         self._placed += 1
-        return RigidTransform(box["axes"].T.copy(), box["base"].copy())
+        return rest_to_camera
 
 
 def footing(background: Background, start: RigidTransform, box_mm: np.ndarray) -> RigidTransform | None:

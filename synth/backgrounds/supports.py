@@ -23,8 +23,11 @@ _PARALLEL = math.cos(math.radians(12))
 _ALIKE = math.cos(math.radians(30))
 
 
-def find_supports(inverse_depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's plane index, or -1, and the (k, 3) planes (a, b, c), main one first. 0 means no depth."""
+def find_supports(inverse_depth: np.ndarray, from_above: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's plane index, or -1, and the (k, 3) planes (a, b, c), main one first. 0 means no depth.
+
+    `from_above` says that the camera looks down. Otherwise a bin's wall passes for a level camera's floor.
+    """
     height, width = inverse_depth.shape
     camera = Camera.from_field_of_view(_USUAL_FIELD_OF_VIEW, width, height)
     support = np.full((height, width), -1, np.int8)
@@ -33,7 +36,7 @@ def find_supports(inverse_depth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not coarse.any():
         return support, np.zeros((0, 3))
     tolerance = _TOLERANCE * float(np.median(coarse[coarse > 0]))
-    found = _level(_planes(coarse, step, camera, tolerance), camera)
+    found = _level(_planes(coarse, step, camera, tolerance), camera, from_above)
 
     v, u = (axis.astype(np.float32) for axis in np.ogrid[:height, :width])
     brush = np.ones((2 * step + 1,) * 2, np.uint8)
@@ -101,7 +104,9 @@ def _fits(
     return result
 
 
-def _level(found: list[tuple[np.ndarray, np.ndarray]], camera: Camera) -> list[tuple[np.ndarray, np.ndarray]]:
+def _level(
+    found: list[tuple[np.ndarray, np.ndarray]], camera: Camera, from_above: bool
+) -> list[tuple[np.ndarray, np.ndarray]]:
     """The planes that face up. A large one that faces the camera counts as a table seen from above."""
     normals = [plane_normals(plane, camera)[0] for plane, _ in found]
     claims = []
@@ -110,7 +115,10 @@ def _level(found: list[tuple[np.ndarray, np.ndarray]], camera: Camera) -> list[t
             y < -0.35 and abs(x) < 0.5 and z < 0.2,
             z < -0.9 and y < 0.1 and region.mean() > 0.3,
         )
-        claims.append(region.mean() * (1 if faces_up else 0.1 * overhead))
+        if from_above:
+            claims.append(region.mean() * -z * (z < -0.35 and y < 0.35 and abs(x) < 0.6))
+        else:
+            claims.append(region.mean() * (1 if faces_up else 0.1 * overhead))
     if not any(claims):
         return []
     order = np.argsort(claims)[::-1]

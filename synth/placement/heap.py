@@ -21,6 +21,7 @@ from rgbd_data.synth.settings import Range, Settings
 
 _CELLS = 320
 _DROPS = 30
+_REFUSALS = 6  # of settled poses, after which a bin counts as full
 _NUDGES = 70
 _ROUGH_POINTS = 400  # enough to choose a pose; all of them then set its height
 _NUDGE_SIZES = np.geomspace(0.35, 0.02, _NUDGES)[:, None]  # in radians
@@ -35,12 +36,15 @@ class HeapPlacer:
 
     def place(self, scene: ProjectedScene) -> Composition:
         heap = _HeightMap(scene.rng, scene.background, depth_range(scene, self._settings))
-        placed = [
-            placed_part(scene, projection, mesh_to_camera)
-            for projection in scene.rng.sample(scene.projections, len(scene.projections))
-            if (mesh_to_camera := heap.drop(projection))
-        ]
-        return Composition.of(scene.background, placed)
+        projections, placed, distractors = [*scene.projections, *scene.distractors], [], []
+        for at in scene.rng.sample(range(len(projections)), len(projections)):
+            if mesh_to_camera := heap.drop(projections[at]):
+                part, body = placed_part(scene, projections[at], mesh_to_camera)
+                if at < len(scene.projections):
+                    placed.append((part, body))
+                else:
+                    distractors.append(body)
+        return Composition.of(scene.background, placed, distractors)
 
 
 class _HeightMap:
@@ -48,21 +52,21 @@ class _HeightMap:
 
     def __init__(self, rng: Random, background: Background, depth_mm: Range) -> None:
         self._rng, self._depth_mm = np.random.default_rng(rng.getrandbits(64)), depth_mm
-        camera, self._floor = background.camera, background.support == 0
-        normal, offset = background.planes[0, :3], background.planes[0, 3]
-        rays = camera.rays()[self._floor].astype(np.float64)
-        spots = rays * (-offset / (rays @ normal))[:, None]
+        self._background, normal = background, background.planes[0, :3]
+        self._floor, to_floor, spots = background.floor()
         spots = spots[(spots[:, 2] >= depth_mm[0]) & (spots[:, 2] <= depth_mm[1])]
         self._origin, self._axes = spots.mean(axis=0) if len(spots) else np.zeros(3), frame_about(normal)
         self._spots = (spots - self._origin) @ self._axes
         self._cell_mm = 2.1 * np.abs(self._spots).max(initial=1) / _CELLS
-        self._to_pixel = camera.K @ np.column_stack([self._axes[:, :2], self._origin])
+        self._to_pixel = to_floor[:, :3] @ np.column_stack([self._axes[:, :2], self._origin])
+        self._to_pixel[:, 2] += to_floor[:, 3]
         self._heights = np.zeros((_CELLS, _CELLS))
 
     def drop(self, projection: Projection) -> RigidTransform | None:
         """The part's final `mesh_to_camera`, or None if it does not fit over the support."""
         asset, mesh_to_rest = projection.asset, projection.stable_pose.mesh_to_rest
         rotation = self._axes.T @ projection.rest_to_camera.rotation @ mesh_to_rest.rotation
+        refusals = 0
         for _ in range(_DROPS if len(self._spots) else 0):
             # Halfway between two spots on the floor, which gathers the parts towards its middle.
             start = self._spots[self._rng.integers(len(self._spots), size=2)].mean(axis=0)
@@ -74,10 +78,15 @@ class _HeightMap:
                 continue
             position[2] = max(position[2], -(asset.part.levels[0].vertices @ lying[2]).min())
             centre = self._axes @ position + self._origin
-            if self._depth_mm[0] <= centre[2] <= self._depth_mm[1]:
+            if not self._depth_mm[0] <= centre[2] <= self._depth_mm[1]:
+                continue
+            upright = self._axes @ lying @ mesh_to_rest.rotation.T
+            mesh_to_camera = RigidTransform.taking(mesh_to_rest.translation, centre, upright) @ mesh_to_rest
+            if self._background.has_room(asset, mesh_to_camera):
                 _pile(asset.surface_mm @ lying.T + position, self._heights, self._cell_mm)
-                upright = self._axes @ lying @ mesh_to_rest.rotation.T
-                return RigidTransform.taking(mesh_to_rest.translation, centre, upright) @ mesh_to_rest
+                return mesh_to_camera
+            if (refusals := refusals + 1) == _REFUSALS:
+                break
         return None
 
 

@@ -75,6 +75,8 @@ class Placer(Protocol):
 
 def depth_range(scene: ProjectedScene, settings: Settings) -> Range:
     """The depths, in mm, between which the centres of the parts must lie."""
+    if scene.background.true_distance_mm:  # the cell bounds them
+        return scene.distance_mm / 4, min(4 * scene.distance_mm, MAX_DISTANCE_MM)
     if settings.distance is None:
         return scene.distance_mm / 2, min(1.6 * scene.distance_mm, MAX_DISTANCE_MM)
     near, far = settings.distance
@@ -93,13 +95,16 @@ def placed_part(
 
 def place_one_by_one(scene: ProjectedScene, settings: Settings, settle: Settle, tries: int) -> Composition:
     """Settle each part, the largest first, and then distractors in the room that is left."""
-    placed = [
-        placed_part(scene, projection, rest_to_camera @ projection.stable_pose.mesh_to_rest)
-        for projection in scene.projections
-        if (rest_to_camera := settle(projection.rest_to_camera, projection.stable_pose, tries))
-    ]
-    distractors = [_distractor(scene, settings, settle) for _ in range(scene.rng.randint(*DISTRACTORS))]
-    return Composition.of(scene.background, placed, [body for body in distractors if body])
+    placed, unlabelled = (
+        [
+            placed_part(scene, projection, rest_to_camera @ projection.stable_pose.mesh_to_rest)
+            for projection in projections
+            if (rest_to_camera := settle(projection.rest_to_camera, projection.stable_pose, tries))
+        ]
+        for projections in (scene.projections, scene.distractors)
+    )
+    props = [_distractor(scene, settings, settle) for _ in range(scene.rng.randint(*DISTRACTORS))]
+    return Composition.of(scene.background, placed, [*(body for _, body in unlabelled), *filter(None, props)])
 
 
 def _distractor(scene: ProjectedScene, settings: Settings, settle: Settle) -> Body | None:

@@ -19,12 +19,16 @@ class SurfacePlacer:
         return [self._floating.place(scene) if scene.floating else self.place(scene) for scene in scenes]
 
     def place(self, scene: ProjectedScene) -> Composition:
-        settings, capacity = self._settings, len(scene.projections) + DISTRACTORS[1]
+        settings, capacity = self._settings, len(scene.projections) + len(scene.distractors) + DISTRACTORS[1]
         space = FreeSpace(scene.background, capacity, settings.x, settings.y, depth_range(scene, settings))
         # Levelling a rolled part would turn some of its roll into azimuth, so each starts level.
         level = frame_about(scene.background.up)
-        projections = [
-            replace(p, rest_to_camera=replace(p.rest_to_camera, rotation=level @ rotation_z(p.azimuth)))
-            for p in scene.projections
-        ]
-        return place_one_by_one(replace(scene, projections=projections), settings, space.settle, SEARCH_STEPS)
+        parts, distractors = (
+            [
+                replace(p, rest_to_camera=replace(p.rest_to_camera, rotation=level @ rotation_z(p.azimuth)))
+                for p in projections
+            ]
+            for projections in (scene.projections, scene.distractors)
+        )
+        scene = replace(scene, projections=parts, distractors=distractors)
+        return place_one_by_one(scene, settings, space.settle, SEARCH_STEPS)
