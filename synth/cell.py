@@ -18,6 +18,7 @@ from rgbd_data.synth.settings import MAX_DISTANCE_MM, Range, Settings
 
 log = logging.getLogger(__name__)
 _DISTANCE_SLACK = 1.1  # `--distance` may have been measured to the parts, and not to the floor
+_ONE_PLACE = 1.5  # the most that the distances of its floors differ by
 _SAME_VIEW = 0.05  # of the focal length
 
 
@@ -61,6 +62,18 @@ def fitting_bin(parts: list[Part], bin: Bin) -> list[Part]:
             raise InputError(f"{message} Check --bin, and set the true sizes with --units or in parts.toml.")
         log.warning("%s Left out.", message)
     return fitting
+
+
+def are_of_many_places(pictures: Sequence[CachedBackground]) -> bool:
+    """Whether frames that were read as one cell's have floors that one camera over one bin would not see."""
+    frames = [picture for picture in pictures if picture.own_scale]
+    depths = [frame.floor_mm() for frame in frames if frame.has_support()]
+    if len(frames) < 2:
+        return False
+    if 2 * len(depths) < len(frames):
+        return True
+    near, far = np.quantile(depths, (0.1, 0.9))
+    return bool(far > _ONE_PLACE * near)
 
 
 def frames_camera(frames: Sequence[CachedBackground], camera: Camera, settings: Settings) -> Camera:

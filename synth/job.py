@@ -127,9 +127,11 @@ def prepare_job(
 def _backgrounds(settings: Settings, camera: Camera, device: str) -> list[CachedBackground]:
     if not (folder := settings.backgrounds):
         return []
-    pictures = prepare_backgrounds(
-        folder, camera, settings.background_depth, device, settings.frames_keep_scale, settings.camera
-    )
+    prepare = partial(prepare_backgrounds, folder, camera, settings.background_depth, device)
+    pictures = prepare(settings.frames_keep_scale, settings.camera)
+    if settings.jitter is None and cell.are_of_many_places(pictures):
+        log.info("%s: shows more than one place, so its frames are cropped and scaled.", folder)
+        pictures = prepare(False)
     if photo := next((picture for picture in pictures if not picture.metric), None):
         for option, given in {
             "sensor": settings.sensor != "none",

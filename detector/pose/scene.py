@@ -80,9 +80,11 @@ class PoseFitter:
         left = [one for one in proposals if not self._is_fitted(one)]
         for wave in _waves([one for one in proposals if self._is_fitted(one)]):
             unclaimed = [one for one in wave if _taken_share(frame, one) <= _TAKEN_SHARE]
-            for result in list(
-                thread_map(partial(self._fit, frame), unclaimed, self._threads, ahead=len(wave))
-            ):
+            fit, threads = partial(self._fit, frame), min(self._threads, len(unclaimed))
+            results = (
+                thread_map(fit, unclaimed, threads, ahead=len(wave)) if threads > 1 else map(fit, unclaimed)
+            )
+            for result in list(results):
                 if isinstance(result, Proposal):
                     left.append(result)
                 elif not any(_same_place(result, other) for other in placed):
@@ -156,7 +158,7 @@ class PoseFitter:
 
 def _waves(proposals: Sequence[Proposal]) -> list[list[Proposal]]:
     """Groups that can each be fitted at once: a proposal waits only for the better ones that it overlaps."""
-    boxes = [one.box_xyxy for one in proposals]
+    boxes = np.array([one.box_xyxy for one in proposals])
     touching, turns = overlaps(boxes, boxes) > 0, np.zeros(len(boxes), int)
     for at in range(len(boxes)):
         turns[at] = 1 + turns[:at][touching[at, :at]].max(initial=0)

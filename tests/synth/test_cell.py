@@ -115,6 +115,14 @@ def test_parts_keep_out_of_what_a_frame_shows_in_the_bin(generator, blocks, tmp_
     assert not ((points > np.add(block[0], 1)) & (points < np.subtract(block[1], 1))).all(axis=1).any()
 
 
+def test_frames_of_many_places_are_scaled_to_the_distance_under_a_heap(generator, blocks, tmp_path):
+    for distance in (600, 1500):
+        (tmp_path / str(distance)).mkdir()
+        save_frames(tmp_path / str(distance), distance=distance)
+    job = generator(blocks, backgrounds=tmp_path, placement="heap", distance="300:400").job
+    assert {picture.own_scale for picture in job.backgrounds} == {False}
+
+
 def test_frames_at_their_own_scale_say_what_is_missing_or_at_odds(generator, blocks, tmp_path, caplog):
     save_frames(tmp_path, calibrated=False)
     with pytest.raises(InputError, match=r"0\.png: its floor is 600 mm away, outside --distance 900:1200"):
