@@ -4,7 +4,7 @@
 
 Each true part gets the network's best detection that overlaps it. Both sides prepare their meshes beforehand,
 and Open3D is given the true class and the network's mask. It is skipped unless `pip install open3d` was run.
-Last comes the whole detector's rate, on all cores. Needs Linux.
+First comes the whole detector's rate, on all cores. Needs Linux.
 """
 
 import importlib.util
@@ -131,24 +131,21 @@ def main(weights: Path, data: Path, count: int) -> None:
         for truth in sample.instances:
             near = (one for one in proposals if overlaps([one.box_xyxy], [truth.box_xyxy])[0, 0] > 0.5)
             cases += [Case(sample, rgb, z, truth, one) for one in list(near)[:1]]
-    models, meshes = read_models(data), read_meshes(meshes_file(weights))
-    errors = {name: PartErrors(model) for name, model in models.items()}
-    more = [replace(meshes[at % len(meshes)], label=f"other {at}") for at in range(MANY_CLASSES)]
-    crowded = PoseFitter(meshes + more, [*detector.classes, *(mesh.label for mesh in more)])
-    threads, cores = cv2.getNumThreads(), os.sched_getaffinity(0)
-    cv2.setNumThreads(1)
-    os.sched_setaffinity(0, {min(cores)})  # which Open3D sizes its threads by
-    own = measure("Fitting", ours(detector.fitter), cases, errors)
-    measure(f"With {MANY_CLASSES} more classes", ours(crowded), cases, errors)
-    if importlib.util.find_spec("open3d"):
-        print(f"{measure('Open3D', with_open3d(models), cases, errors) / own:.1f} times as fast")
-    os.sched_setaffinity(0, cores)
-    cv2.setNumThreads(threads)
     for _ in range(2):  # the first round prepares the meshes
         began = time.perf_counter()
         posed = [len(detector(rgb, z, sample.camera).pick_order) for sample, rgb, z in frames]
     rate = len(frames) / (time.perf_counter() - began)
     print(f"From arrays to poses: {rate:.1f} frames a second, with {np.mean(posed):.1f} poses a frame")
+    models, meshes = read_models(data), read_meshes(meshes_file(weights))
+    errors = {name: PartErrors(model) for name, model in models.items()}
+    more = [replace(meshes[at % len(meshes)], label=f"other {at}") for at in range(MANY_CLASSES)]
+    crowded = PoseFitter(meshes + more, [*detector.classes, *(mesh.label for mesh in more)])
+    cv2.setNumThreads(1)
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # which Open3D sizes its threads by
+    own = measure("Fitting", ours(detector.fitter), cases, errors)
+    measure(f"With {MANY_CLASSES} more classes", ours(crowded), cases, errors)
+    if importlib.util.find_spec("open3d"):
+        print(f"{measure('Open3D', with_open3d(models), cases, errors) / own:.1f} times as fast")
 
 
 if __name__ == "__main__":

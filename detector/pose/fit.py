@@ -82,7 +82,8 @@ def _search(patch: Patch, options: Sequence[Option]) -> list[_Trial]:
     for option, table, share in zip(options, tables, (shares / shares.sum()) ** 0.75, strict=True):
         views, solid = option.template.views, option.template.solid
         if count := round(_ROUGH * share):
-            starts = np.argsort(-table, None, "stable")[: round(_CLIMBED * share)]
+            climbed = min(round(_CLIMBED * share), table.size)
+            starts = np.argpartition(-table, climbed - 1, None)[:climbed]
             scores, view_of, poses = climb(patch, views, solid.radius_mm, starts)
             order = np.argsort(-scores, kind="stable")
             poses = poses[order]

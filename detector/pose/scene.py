@@ -47,6 +47,7 @@ class _Placed:
     fit: Fit
     painted: Painted
     visible: np.ndarray
+    explained: np.ndarray  # of those pixels, where it explains the reading or, with none, the mask
 
 
 class PoseFitter:
@@ -90,7 +91,7 @@ class PoseFitter:
                 elif not any(_same_place(result, other) for other in placed):
                     placed.append(result)
                     if result.fit.verdict.fit >= _CONFIRMED_FIT:
-                        frame.taken[result.painted.window] |= result.visible & _touching(frame, result)
+                        frame.taken[result.painted.window] |= result.explained
         left = [one for one in left if _taken_share(frame, one) <= _TAKEN_SHARE]
         return self._reports(frame, placed), left
 
@@ -180,14 +181,9 @@ def _place(frame: Observation, proposal: Proposal, fit: Fit) -> _Placed | None:
     seen, likely = frame.z[painted.window], proposal.likelihood(painted.window)
     # The sensor's depth spills over edges, so near the mask only something well in front hides the part.
     hidden = (seen > 0) & (seen < painted.z - fit.tolerance_mm * (1.5 + 6 * likely))
-    return _Placed(proposal, fit, painted, (painted.z > 0) & ~hidden)
-
-
-def _touching(frame: Observation, part: _Placed) -> np.ndarray:
-    """Where the part explains the reading or, with none, the mask."""
-    seen = frame.z[part.painted.window]
-    unread = part.proposal.likelihood(part.painted.window) > 0.5
-    return np.where(seen > 0, np.abs(seen - part.painted.z) < 1.5 * part.fit.tolerance_mm, unread)
+    visible = (painted.z > 0) & ~hidden
+    touching = np.where(seen > 0, np.abs(seen - painted.z) < 1.5 * fit.tolerance_mm, likely > 0.5)
+    return _Placed(proposal, fit, painted, visible, visible & touching)
 
 
 def _taken_share(frame: Observation, proposal: Proposal) -> float:
