@@ -18,7 +18,8 @@ from rgbd_data.detector.model.checkpoint import Checkpoint
 from rgbd_data.detector.pairs import check_pair, depth_as_z
 from rgbd_data.detector.pose.locate import NOWHERE, locate
 from rgbd_data.detector.pose.meshes import PartMesh, meshes_file, read_meshes
-from rgbd_data.detector.pose.scene import LEAST_SCORE, PoseFitter
+from rgbd_data.detector.pose.scene import PoseFitter
+from rgbd_data.detector.pose.verdict import LEAST_SCORE, worth_fitting
 from rgbd_data.detector.settings import Detail
 from rgbd_data.errors import InputError
 from rgbd_data.runtime.devices import keep_freed_memory, torch_device
@@ -97,7 +98,11 @@ class Detector:
     ) -> Detections:
         """From depth as `checked_depth` gives it. A lesser `detail` saves time on many weak detections."""
         metric = (z, camera) if z is not None and camera and kind == "metric" else None
-        floor = min(threshold, LEAST_SCORE) if self.fitter and metric else threshold
+        floor = (
+            min(threshold, max(worth_fitting(threshold), LEAST_SCORE))
+            if self.fitter and metric
+            else threshold
+        )
         proposals = self.propose(rgb, z, kind, camera.fx if camera else None, floor, true_scale)
         reports: list[Detection] = []
         if self.fitter and metric:

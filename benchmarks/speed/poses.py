@@ -26,7 +26,8 @@ from rgbd_data.detector.detect import Detector
 from rgbd_data.detector.inference.proposals import Proposal
 from rgbd_data.detector.metrics.pose_errors import PartErrors
 from rgbd_data.detector.pose.meshes import meshes_file, read_meshes
-from rgbd_data.detector.pose.scene import LEAST_SCORE, PoseFitter
+from rgbd_data.detector.pose.scene import PoseFitter
+from rgbd_data.detector.pose.verdict import worth_fitting
 from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.sample import Instance, Sample
 
@@ -127,7 +128,7 @@ def main(weights: Path, data: Path, count: int) -> None:
     samples = [one for split in dataset.splits for one in dataset.samples(split) if one.depth_path][:count]
     frames, cases = [(one, one.rgb(), one.depth().astype(np.float32)) for one in samples], []
     for sample, rgb, z in frames:
-        proposals = detector.propose(rgb, z, "metric", sample.camera.fx, LEAST_SCORE)
+        proposals = detector.propose(rgb, z, "metric", sample.camera.fx, worth_fitting(detector.threshold))
         for truth in sample.instances:
             near = (one for one in proposals if overlaps([one.box_xyxy], [truth.box_xyxy])[0, 0] > 0.5)
             cases += [Case(sample, rgb, z, truth, one) for one in list(near)[:1]]

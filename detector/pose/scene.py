@@ -21,7 +21,7 @@ from rgbd_data.detector.pose.meshes import PartMesh
 from rgbd_data.detector.pose.painting import Painted, paint
 from rgbd_data.detector.pose.picking import suction_spot
 from rgbd_data.detector.pose.templates import Template
-from rgbd_data.detector.pose.verdict import rescored
+from rgbd_data.detector.pose.verdict import LEAST_SCORE, rescored
 from rgbd_data.errors import InputError
 from rgbd_data.geometry.rigid import RigidTransform
 from rgbd_data.masks import encode_window, mask_box
@@ -31,7 +31,6 @@ from rgbd_data.sample import Pose
 
 log = logging.getLogger(__name__)
 
-LEAST_SCORE = 0.1  # of a detection that is fitted; a good fit may raise it past the threshold
 _MAX_THREADS = 3  # more would wait for the interpreter
 _CLASSES_TRIED = 3
 _RIVAL_SHARE, _TWIN_SHARE = 0.1, 0.002  # of the best class's score, for any class and for one of its size
@@ -102,7 +101,7 @@ class PoseFitter:
         fit = fit_detection(frame, proposal, self._options(proposal))
         if fit is None:
             return proposal
-        proposal = proposal._replace(score=rescored(proposal.score, fit.verdict))
+        proposal = proposal._replace(score=rescored(proposal.score, fit.verdict.log_odds))
         return (_place(frame, proposal, fit) if fit.verdict.posed else None) or proposal
 
     def _options(self, proposal: Proposal) -> list[Option]:

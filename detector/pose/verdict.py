@@ -30,8 +30,9 @@ _WEIGHTS = {
     "size": (3.5, 1.0),
     "relief": (0.1, 0.3),
 }
-_POSED_FIT, _DOUBTFUL_FIT = 0.4, 0.15  # the second is enough for a part that is surely there
-_SURELY_THERE, _NOT_THERE = 2.2, -1.5
+_POSED_FIT, _DOUBTFUL_FIT = 0.4, 0.15  # the second is enough for a part that is likely there
+_LIKELY_THERE, _NOT_THERE = 0, -1.5
+LEAST_SCORE = 0.02  # of a detection that is fitted
 _LOG_ODDS_RANGE = -2.5, 2.5  # that the geometry may add to the network's
 _THIN_PX = 3, 8  # the least width that sharp depth shows, and that blurred depth does
 _LEAST_READINGS, _FAINT_OUTLINE = 0.15, 0.3
@@ -71,12 +72,17 @@ def judge(patch: Patch, template: Template, depth: Agreement, edges: EdgeSupport
     if patch.relief < _LEAST_RELIEF and template.extents_mm.min() > _THICK * patch.tolerance_mm:
         # Depth shows only the support: the part is clear or, if it has no outline either, absent.
         return Verdict(False, fit, _LOG_ODDS_RANGE[0] if edges.outline < _FAINT_OUTLINE else 0)
-    if fit >= (_DOUBTFUL_FIT if there > _SURELY_THERE else _POSED_FIT) and there > _NOT_THERE:
+    if fit >= (_DOUBTFUL_FIT if there > _LIKELY_THERE else _POSED_FIT) and there > _NOT_THERE:
         return Verdict(True, fit, float(np.clip(0.6 * min(there, right), 0, _LOG_ODDS_RANGE[1])))
     against = max(there, _LOG_ODDS_RANGE[0]) * (1 - 0.4 * patch.blur)  # blurred depth fails true parts too
     return Verdict(False, fit, against if there < _NOT_THERE else 0)
 
 
-def rescored(score: float, verdict: Verdict) -> float:
-    gain = math.exp(verdict.log_odds)
+def rescored(score: float, log_odds: float) -> float:
+    gain = math.exp(log_odds)
     return score * gain / (score * gain + (1 - score))
+
+
+def worth_fitting(threshold: float) -> float:
+    """The least score that a good fit could raise to `threshold`."""
+    return rescored(threshold, -_LOG_ODDS_RANGE[1])
