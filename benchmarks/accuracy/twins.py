@@ -1,6 +1,6 @@
 """Whether the default recipe tells apart parts that differ only in colour, in size, or by mirroring.
 
-    python -m benchmarks.accuracy.twins [--steps 1000]
+    python -m benchmarks.accuracy.twins [--steps 2000]
 
 Four pairs lie heaped in a bin, 25 to 45 cm under the camera. The test pictures have another seed and a depth
 camera's noise. A part that is at least 70% visible is named by the best detection that overlaps it by half.
@@ -95,7 +95,7 @@ def named_rightly(detector: Detector, test: Dataset, with_depth: bool) -> dict[s
 
 
 @click.command(help=__doc__)
-@click.option("--steps", default=1000)
+@click.option("--steps", default=2000)
 @click.option("--n", default=2000, help="Pictures to train on. A twentieth as many are tested.")
 @click.option("--out", type=click.Path(path_type=Path), default="runs/twins")
 def main(steps: int, n: int, out: Path) -> None:
