@@ -44,7 +44,7 @@ def export_onnx(
         raise InputError('export onnx needs the onnx extra: pip install ".[onnx]" in the rgbd-data checkout')
     if Path(out).exists() and Path(out).samefile(weights):
         raise InputError(f"{out}: is the checkpoint itself; choose another --out")
-    detector = Detector.load(weights, "cpu")
+    detector = Detector.load(weights, "cpu", meshes=())
     (width, height), focal = (
         ((frame.width, frame.height), frame.fx) if isinstance(frame, Camera) else (frame, None)
     )

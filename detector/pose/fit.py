@@ -1,5 +1,6 @@
 """Fitting one detection: search, refine the best, and verify them, among all the meshes that it may be."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -81,8 +82,8 @@ def _search(patch: Patch, options: Sequence[Option]) -> list[_Trial]:
     trials = []
     for option, table, share in zip(options, tables, (shares / shares.sum()) ** 0.75, strict=True):
         views, solid = option.template.views, option.template.solid
-        if count := round(_ROUGH * share):
-            climbed = min(round(_CLIMBED * share), table.size)
+        if count := max(round(_ROUGH * share), int(table is tables[bests.argmax()])):
+            climbed = min(math.ceil(_CLIMBED * share), table.size)
             starts = np.argpartition(-table, climbed - 1, None)[:climbed]
             scores, view_of, poses = climb(patch, views, solid.radius_mm, starts)
             order = np.argsort(-scores, kind="stable")

@@ -87,10 +87,10 @@ class PoseFitter:
             for result in list(results):
                 if isinstance(result, Proposal):
                     left.append(result)
-                elif not any(_same_place(result, other) for other in placed):
-                    placed.append(result)
-                    if result.fit.verdict.fit >= _CONFIRMED_FIT:
-                        frame.taken[result.painted.window] |= result.explained
+                else:
+                    placed = _admit(result, placed, frame)
+        for part in placed:
+            frame.taken[part.painted.window] |= part.explained
         left = [one for one in left if _taken_share(frame, one) <= _TAKEN_SHARE]
         return self._reports(frame, placed), left
 
@@ -183,6 +183,16 @@ def _place(frame: Observation, proposal: Proposal, fit: Fit) -> _Placed | None:
     visible = (painted.z > 0) & ~hidden
     touching = np.where(seen > 0, np.abs(seen - painted.z) < 1.5 * fit.tolerance_mm, likely > 0.5)
     return _Placed(proposal, fit, painted, visible, visible & touching)
+
+
+def _admit(part: _Placed, placed: list[_Placed], frame: Observation) -> list[_Placed]:
+    """`placed` and this part, unless it repeats one. It replaces a doubtful one that fits worse."""
+    fit, same = part.fit.verdict.fit, [_same_place(part, other) for other in placed]
+    if any(other.fit.verdict.fit >= min(fit, _CONFIRMED_FIT) for other in compress(placed, same)):
+        return placed
+    if fit >= _CONFIRMED_FIT:
+        frame.taken[part.painted.window] |= part.explained
+    return [*(other for other, repeated in zip(placed, same, strict=True) if not repeated), part]
 
 
 def _taken_share(frame: Observation, proposal: Proposal) -> float:

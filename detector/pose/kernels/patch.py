@@ -40,9 +40,7 @@ class Patch(NamedTuple):
     support: np.ndarray  # (4,): times (x, y, z, 1), the height over what the object lies on; 0 if unknown
     trust: float  # in the mask's outline: 1 for a network's
     blur: float  # of the depth, from 0 to 1
-    relief: (
-        float  # how far the masked surface stands off the support, in tolerances; infinite with no support
-    )
+    relief: float  # tolerances by which the masked surface stands off the support; infinite with none
     depth_and_mask: np.ndarray  # those two planes, packed for the search
 
 

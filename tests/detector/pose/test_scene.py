@@ -133,6 +133,24 @@ def test_the_network_names_parts_that_are_one_shape_turned_over(label):
     assert CLASSES[found.class_index] == label and found.pose.fit > HIGH_FIT
 
 
+def test_the_fit_chooses_among_a_classs_many_meshes(shapes):
+    ring, rings = part_meshes({"ring": shapes["ring"]})[0], []
+    for number in range(200):
+        rings.append(
+            replace(
+                ring,
+                model=f"{number}.stl",
+                vertices=(ring.vertices - ORIGIN) * (1 + 0.2 * (number != 7)) + ORIGIN,
+            )
+        )
+    rgb, z, (mask,) = drawn((shapes["ring"], lying()))
+    fitter = PoseFitter(rings, CLASSES)
+    for template in fitter.templates[2][9:]:
+        template.views = fitter.templates[2][8].views  # which saves the time to draw them again
+    (found,), _ = fitter(rgb, z, CAMERA, [proposed(mask, "ring")])
+    assert found.pose.pose.model == "7.stl"
+
+
 def test_one_object_gets_one_report(fitter, shapes):
     rgb, z, (mask,) = drawn((shapes["left"], lying()))
     half = mask & (np.arange(320) < 160)
