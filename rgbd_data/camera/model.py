@@ -117,7 +117,7 @@ class Camera:
         rays: np.ndarray = np.ones((*np.broadcast_shapes(u.shape, v.shape), 3), dtype)
         if self.distortion and rays.size:
             pixels = np.stack(np.broadcast_arrays(u, v), -1).reshape(-1, 1, 2).astype(float)
-            K, coefficients = self.K, np.array(self.distortion)
+            K, coefficients = self.K, np.array(self.distortion, float)  # OpenCV misreads whole numbers
             if self.fisheye:
                 ideal = cv2.fisheye.undistortPoints(pixels, K, coefficients, P=K)
             else:
