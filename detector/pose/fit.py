@@ -10,7 +10,7 @@ import numpy as np
 from rgbd_data.detector.inference.proposals import Proposal
 from rgbd_data.detector.pose.kernels.patch import Observation, Patch, cut_patch
 from rgbd_data.detector.pose.kernels.refine import refine
-from rgbd_data.detector.pose.kernels.rough import refine_roughly, same_pose
+from rgbd_data.detector.pose.kernels.rough import refine_roughly, roughly_explained, same_pose
 from rgbd_data.detector.pose.kernels.search import climb, try_all
 from rgbd_data.detector.pose.kernels.verify import Agreement, EdgeSupport, agreement, edge_support
 from rgbd_data.detector.pose.kernels.views import view_from
@@ -112,11 +112,16 @@ def _repeats(trial: _Trial, others: list[_Trial]) -> bool:
 
 def _look_alikes(patch: Patch, trials: list[_Trial], options: Sequence[Option]) -> list[_Trial]:
     """The best pose turned over, or given to a twin. They may differ by less than the search sees."""
-    best, turned = trials[0], []
+
+    def explained(trial: _Trial) -> float:
+        return roughly_explained(patch, trial.pose, trial.option.template.views, trial.option.template.solid)
+
+    best, turned, least = trials[0], [], explained(trials[0]) - _CLOSE_SCORE
     for option in options:
         for turn in best.option.template.look_alike_turns(option.template):
             trial = _Trial(option, np.column_stack([best.pose[:, :3] @ turn, best.pose[:, 3]]), 0)
-            turned += [] if _repeats(trial, trials) else [trial]
+            if explained(trial) > least and not _repeats(trial, trials):
+                turned.append(trial)
     glanced = _refined(patch, turned, _GLANCE)[: _GLANCE.poses]
     return [one for one in glanced if one.score > best.score - 2 * _CLOSE_SCORE]
 

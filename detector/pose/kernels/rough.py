@@ -9,6 +9,7 @@ from rgbd_data.detector.pose.kernels.patch import Patch
 from rgbd_data.detector.pose.kernels.refine import refine
 from rgbd_data.detector.pose.kernels.verify import agreement, on_edges
 from rgbd_data.detector.pose.kernels.views import Solid, Views
+from rgbd_data.geometry.vectors import dot, rotate, vector
 
 _LOOSENESS = np.array([3, 2.3, 1.7, 1.3, 1.0])
 _POINTS = 64
@@ -40,6 +41,25 @@ def refine_roughly(
             found.explained - _SUNK_LOSS * found.sunk + _EDGE_GAIN * on_edges(patch, pose, outline, 1.8)
         )
     return chosen[:refined], scores
+
+
+@kernel
+def roughly_explained(patch: Patch, pose: np.ndarray, views: Views, solid: Solid) -> float:
+    """`Agreement.explained` of any pose, by the stored view that is nearest to it."""
+    sight, best, view, turn = np.zeros(3), -1e30, 0, 0
+    for k in range(3):
+        sight[k] = pose[0, k] * pose[0, 3] + pose[1, k] * pose[1, 3] + pose[2, k] * pose[2, 3]
+    for at in range(len(solid.turns)):
+        turned = rotate(solid.turns[at], vector(sight))
+        for other in range(len(views.rotation)):
+            nearness = dot(turned, vector(views.rotation[other, 2]))
+            if nearness > best:
+                best, view, turn = nearness, other, at
+    alike = pose.copy()
+    for row in range(3):
+        for k in range(3):
+            alike[row, k] = dot(vector(solid.turns[turn, k]), vector(pose[row]))
+    return agreement(patch, alike, solid, views.surface[view], views.area_mm2[view]).explained
 
 
 @kernel
