@@ -12,6 +12,7 @@ import pycocotools.mask
 from rgbd_data.boxes import overlaps
 from rgbd_data.detector.inference.detections import Detections
 from rgbd_data.detector.metrics.pose_matches import PoseScores
+from rgbd_data.masks import encode_window
 from rgbd_data.sample import Sample
 
 COCO_IOUS = np.linspace(0.5, 0.95, 10)
@@ -154,7 +155,10 @@ def _match(
     if not by_mask:
         overlap = overlaps(found.box_xyxy[order], [one.box_xyxy for one in truths], crowd)
     elif truths and found.masks:
-        overlap = pycocotools.mask.iou([found.masks[at] for at in order], [one.mask for one in truths], crowd)
+        empty = encode_window(np.zeros((0, 0)), np.s_[0:0, 0:0], (sample.height, sample.width))
+        overlap = pycocotools.mask.iou(
+            [found.masks[at] or empty for at in order], [one.mask for one in truths], crowd
+        )
     else:
         overlap = np.zeros((len(order), len(truths)))
     outcomes = _outcomes(np.ascontiguousarray(overlap), crowd.count(False))

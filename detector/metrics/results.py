@@ -10,7 +10,7 @@ from rgbd_data.dataset.records import text
 from rgbd_data.detector.inference.detections import Detections, FittedPose
 from rgbd_data.errors import MALFORMED, InputError
 from rgbd_data.formats.coco import parse_mask
-from rgbd_data.masks import as_text, encode_mask, mask_box
+from rgbd_data.masks import as_text, mask_box
 from rgbd_data.runtime.files import read_document
 from rgbd_data.sample import Box, Pose, Rle, Sample
 
@@ -62,8 +62,7 @@ class ResultsFile:
                 poses=[one.fitted for one in results] if self._has_poses else None,
             )
             if self._has_masks:
-                shape = sample.height, sample.width
-                detections.masks = [one.mask or encode_mask(np.zeros(shape, bool)) for one in results]
+                detections.masks = [one.mask for one in results]
             found.append(detections)
         return found
 

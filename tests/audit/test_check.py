@@ -71,6 +71,7 @@ def test_files_as_people_save_them_give_the_same_findings(copy):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_generated_sets_have_no_error(synthesise, options):
     assert check_dataset(synthesise(42, **options)).errors == []
 

@@ -160,6 +160,7 @@ def test_depth_that_is_plainly_not_aligned_is_refused(
 
 
 @pytest.mark.parametrize("folder", ["scenes", "real/lm", "real/unlabelled", "real/sygrid-boxes"])
+@pytest.mark.slow
 def test_no_real_frame_is_refused_even_alone(samples, folder):
     frames = [frame for frame in read(samples / folder)[0] if frame.depth_kind]
     assert len(frames) >= 4

@@ -32,6 +32,7 @@ def test_origin_and_material_survive_split_merge_and_import(toy_set, make_set, a
         assert {part.material for one in samples for part in one.instances} == {"plastic"}
 
 
+@pytest.mark.slow
 def test_a_merge_of_one_set_trains_to_the_same_weights_and_threshold(cli, toy_set, tiny, tmp_path):
     merged = merge_datasets([toy_set.root], tmp_path / "merged").dataset
     for name, dataset in {"own": toy_set, "copy": merged}.items():
@@ -49,6 +50,7 @@ def test_a_picture_that_has_lost_a_box_is_no_longer_exhaustive(toy_set, tmp_path
     assert [one.exhaustive for one in filtered.samples("train")] == only_red and any(only_red)
 
 
+@pytest.mark.slow
 def test_another_sets_class_on_a_procedural_scene_is_scored_as_false(cli, weights, make_set, tmp_path):
     """The detector knows red and green. In this set, the red pucks are called blue."""
     renamed = make_set({"train": 2, "val": 20}, root=tmp_path / "renamed")

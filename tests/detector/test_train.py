@@ -52,6 +52,7 @@ def test_a_run_leaves_its_metrics_curves_and_the_best_of_its_validations(weights
     assert (weights.parent / "curves.png").stat().st_size > 5000
 
 
+@pytest.mark.slow
 def test_with_no_options_it_takes_both_default_sets_and_never_overwrites(
     cli, make_set, tiny, tmp_path, monkeypatch, quick
 ):
@@ -94,6 +95,7 @@ def options(**changes):
     return Training(model="test_resnet", pretrained=False, batch=4, device="cpu", **changes)
 
 
+@pytest.mark.slow
 def test_the_schedule_fits_itself_to_a_time_budget(small_set, tmp_path, monkeypatch, quick):
     clock, rates, step = [0.0], [], learner.Learner.step
 
@@ -165,6 +167,7 @@ def test_fine_tuning_starts_from_the_checkpoint(cli, weights, make_set, tmp_path
     assert scores["green"]["map50"] > 0.6 > scores["blue"]["map50"]
 
 
+@pytest.mark.slow
 def test_the_papers_model_trains_through_the_command(cli, small_set, tmp_path, quick):
     switches = "--model", "paper", "--size", 64, "--rbf", "gaussian", "--kernel-size", 5, "--epochs", 1
     assert cli("train-detector", "--data", small_set.root, "--out", tmp_path, *switches).exit_code == 0

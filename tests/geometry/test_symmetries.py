@@ -81,6 +81,7 @@ def test_a_socket_near_the_tolerance_keeps_its_own_turns(socket_mm):
     assert symmetries.continuous or (len(symmetries.discrete) + 1) % 6 == 0
 
 
+@pytest.mark.slow
 def test_colours_break_symmetries():
     rod = creation.cylinder(10, 50)
     rod.unmerge_vertices()

@@ -39,6 +39,7 @@ def test_drafts_are_marked_and_no_file_is_overwritten(
     assert not next(iter(labelme.read(Source(tmp_path / "new.json")).samples)).extra
 
 
+@pytest.mark.slow
 def test_detr_finds_the_giraffes(samples, tmp_path):
     try:
         model_folder(DETECTOR)

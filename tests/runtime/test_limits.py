@@ -135,5 +135,6 @@ def messages(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", FILES)
+@pytest.mark.slow
 def test_a_file_past_a_limit_is_named_with_that_limit(messages, name):
     assert name in messages[name] and "limit" in messages[name]

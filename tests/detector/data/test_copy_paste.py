@@ -110,6 +110,7 @@ def test_a_print_colours_neither_parts_nor_depth():
     assert (canvas.depth == 9).all() and (canvas.instance_id == np.eye(16)).all()
 
 
+@pytest.mark.slow
 def test_parts_stay_in_their_own_dataset(toy_set, make_set):
     made = crops(toy_set, make_set({"train": 12, "val": 2}, ("blue",)))
     assert {frozenset(crop.label.tolist()) & {0, 2} for crop in made} >= {frozenset({0}), frozenset({2})}
@@ -118,6 +119,7 @@ def test_parts_stay_in_their_own_dataset(toy_set, make_set):
     )  # green is the first set's, and blue the other's
 
 
+@pytest.mark.slow
 def test_parts_of_very_different_sizes_are_pasted_evenly_and_never_float(models, tmp_path):
     """Each class is seen from a distance of its own, so most cut-outs do not fit a given scene."""
     dataset = generate(models, 70, tmp_path / "set", size=192, placement="surface", workers=1).dataset

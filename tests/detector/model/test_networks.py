@@ -148,6 +148,7 @@ def test_fine_tuning_keeps_the_outputs_of_classes_with_the_same_name(model):
 @pytest.mark.parametrize(
     ("model", "foldable"), [("mobilenetv4_conv_small", True), ("paper", True), ("resnetv2_18", False)]
 )
+@pytest.mark.slow
 def test_folding_batch_normalisation_changes_no_result(model, foldable):
     network = build_network(ModelConfig(model, ("a",), 96))
     for _ in range(30):  # to give the statistics real values

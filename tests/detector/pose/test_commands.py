@@ -9,7 +9,10 @@ import numpy as np
 import pycocotools.mask
 import pytest
 
-from rgbd_data.detector.pose.meshes import meshes_file
+from rgbd_data.dataset import Dataset
+from rgbd_data.detector.detect import Detector
+from rgbd_data.detector.evaluate import evaluate
+from rgbd_data.detector.pose.meshes import dataset_meshes, meshes_file
 
 POSE_KEYS = "model", "to_mm", "R", "t", "visible_fraction", "fit", "suction", "pick_rank"
 
@@ -86,3 +89,10 @@ def test_fine_tuning_on_frames_with_no_poses_keeps_the_meshes(cli, weights, make
     options = "--init", weights, "--steps", 1, "--batch", 4, "--device", "cpu"
     assert cli("train-detector", "--data", data.root, "--out", tmp_path / "run", *options).exit_code == 0
     assert meshes_file(tmp_path / "run/best.safetensors").read_bytes() == meshes_file(weights).read_bytes()
+
+
+def test_a_released_checkpoint_gets_poses_and_their_masks_from_meshes(released_weights):
+    dataset = Dataset(released_weights.parent / "generated")
+    detector = Detector.load(released_weights, meshes=dataset_meshes(dataset.root, dataset.samples("train")))
+    scores = evaluate(detector, dataset.root, "train").metrics()
+    assert scores["add"] > 0.8 and scores["mask_map50"] > 0.8

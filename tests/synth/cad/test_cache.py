@@ -58,6 +58,7 @@ def test_any_change_to_a_side_file_or_a_setting_is_seen(textured_square, quarter
 
 
 @pytest.mark.parametrize("suffix", ["json", "npz", "ply"])
+@pytest.mark.slow
 def test_a_damaged_entry_is_rebuilt(textured_square, cache, suffix):
     expected = contents(load_parts(textured_square)[0])
     (path,) = cache.glob(f"*.{suffix}")

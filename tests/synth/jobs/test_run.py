@@ -126,6 +126,7 @@ def test_other_settings_inputs_or_files_are_never_written_over(cli, blocks, cont
     assert contents(out) == before
 
 
+@pytest.mark.slow
 def test_a_set_inside_its_cad_folder_is_mended_and_opens_through_a_stopped_extension(
     cli, blocks, contents, tmp_path, monkeypatch
 ):
@@ -208,6 +209,7 @@ def test_help_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 
+@pytest.mark.slow
 def test_a_default_run_imports_pytorch_in_no_process(blocks, tmp_path):
     words = "synth", "--cad", blocks, "--n", "2", "--size", "64", "--out", tmp_path / "set"
     done = subprocess.run(

@@ -103,6 +103,7 @@ def test_edges_are_smooth_in_colour_and_sharp_in_depth():
 
 
 @pytest.mark.parametrize("placement", ["surface", "random"])
+@pytest.mark.slow
 def test_masks_and_depth_agree_with_pyrender(generator, models, placement):
     pytest.importorskip("pyrender")
     source = generator(models, placement=placement, objects=5)

@@ -83,6 +83,7 @@ def test_pretraining_learns_to_right_a_part(scenes):
     assert score(compositor, scenes(), 60).tilt_degrees < 0.8 * score(None, scenes(), 60).tilt_degrees
 
 
+@pytest.mark.slow
 def test_adversarial_training_changes_only_its_own_stage(scenes):
     generator = shipped_generator()
     before = {name: weight.clone() for name, weight in generator.state_dict().items()}
@@ -91,6 +92,7 @@ def test_adversarial_training_changes_only_its_own_stage(scenes):
     assert changed == {name for name in before if name.startswith("stages.1.")}
 
 
+@pytest.mark.slow
 def test_the_shipped_weights_cut_both_faults_by_a_third_on_unseen_parts(scenes):
     before, after = score(None, scenes(), 400), score(Compositor.load(SHIPPED_WEIGHTS), scenes(), 400)
     assert after.missed < before.missed * 2 / 3
@@ -99,6 +101,7 @@ def test_the_shipped_weights_cut_both_faults_by_a_third_on_unseen_parts(scenes):
     assert read_description(SHIPPED_WEIGHTS)["command"].startswith("rgbd-data train-compositor")
 
 
+@pytest.mark.slow
 def test_trained_weights_steer_the_generator_and_are_never_overwritten(cli, generator, blocks, tmp_path):
     out = tmp_path / "mine.safetensors"
     words = ["train-compositor", "--cad", blocks, "--out", out, "--steps", 3, "--adversarial-steps", 2]
