@@ -3,7 +3,7 @@
     python -m benchmarks.accuracy.lens WEIGHTS DATASET [N]
 
 The first N pictures of a generated set's `val` are saved again as such a camera would give them, with its
-calibration. The truth is the middle of each part's visible surface, for the parts that show whole.
+calibration. The truth is the position that its true mask and depth give, for each part that shows whole.
 """
 
 import json
@@ -14,11 +14,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pycocotools.mask
 
 from benchmarks.commands import rgbd_data
 from rgbd_data.camera import Camera
 from rgbd_data.dataset import Dataset
+from rgbd_data.detector.pose.locate import point_on
+from rgbd_data.masks import decode_mask
 from rgbd_data.sample import Sample
 
 BASELINE_MM, NEAREST_MM = 15, 50  # a detection farther than that from a part is of something else
@@ -50,15 +51,24 @@ def save(samples: list[Sample], camera: Camera, folder: Path, lens: bool, aside:
     (folder / "calibration.json").write_text(json.dumps({"color": vars(colour)} | second))
 
 
-def errors(sample: Sample, line: str) -> list[float]:
+def errors(sample: Sample, line: str) -> np.ndarray:
+    """For each part, how far its position is from the true one and from its surface, over its distance."""
     found = [one for one in json.loads(line)["detections"] if one["position_mm"]]
-    shares = []
+    rays, depth, shares = sample.camera.rays(), sample.depth(), []
     for part in (one for one in sample.instances if one.visible_fraction == 1):
-        inside = pycocotools.mask.decode(part.mask) > 0
-        truth = sample.camera.rays()[inside].mean(0) * np.median(sample.depth()[inside])
-        gaps = [np.linalg.norm(one["position_mm"] - truth) for one in found if one["label"] == part.label]
-        shares.append(min(gaps) / np.linalg.norm(truth) if gaps and min(gaps) < NEAREST_MM else np.nan)
-    return shares
+        inside = decode_mask(part.mask)
+        truth, surface = point_on(depth, rays, inside), rays[inside] * depth[inside, None]
+        gaps = [
+            (
+                np.linalg.norm(one["position_mm"] - truth),
+                np.linalg.norm(one["position_mm"] - surface, axis=1).min(),
+            )
+            for one in found
+            if one["label"] == part.label
+        ]
+        near = gaps and min(gaps)[0] < NEAREST_MM
+        shares.append(np.array(min(gaps)) / np.linalg.norm(truth) if near else (np.nan, np.nan))
+    return np.reshape(shares, (-1, 2))
 
 
 def main(weights: str, dataset: str, count: str = "40") -> None:
@@ -69,8 +79,9 @@ def main(weights: str, dataset: str, count: str = "40") -> None:
             save(samples, samples[0].camera, Path(frames), bool(lens), bool(aside))
             lines = rgbd_data("detect", "--weights", weights, frames, "--json", "--out", drawn).splitlines()
         percent = 100 * np.concatenate([errors(*pair) for pair in zip(samples, lines, strict=True)])
-        median, high = np.nanpercentile(percent, (50, 95))
-        print(f"| {name} | {np.isfinite(percent).sum()} of {len(percent)} | {median:.2f}% | {high:.2f}% |")
+        (median, _), (high, off_surface) = np.nanpercentile(percent, (50, 95), axis=0)
+        count = f"{np.isfinite(percent[:, 0]).sum()} of {len(percent)}"
+        print(f"| {name} | {count} | {median:.2f}% | {high:.2f}% | {off_surface:.2f}% |")
 
 
 if __name__ == "__main__":
