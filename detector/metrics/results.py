@@ -59,10 +59,9 @@ class ResultsFile:
                 np.array([one.score for one in results]),
                 np.array([indices[one.category_id] for one in results], int),
                 tuple(names.values()),
+                masks=[one.mask for one in results] if self._has_masks else None,
                 poses=[one.fitted for one in results] if self._has_poses else None,
             )
-            if self._has_masks:
-                detections.masks = [one.mask for one in results]
             found.append(detections)
         return found
 

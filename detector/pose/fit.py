@@ -79,10 +79,13 @@ def _search(patch: Patch, options: Sequence[Option]) -> list[_Trial]:
     tables = [try_all(patch, one.template.views, one.template.solid.radius_mm) for one in options]
     bests = np.array([table.max() + one.prior for table, one in zip(tables, options, strict=True)])
     shares = np.exp((bests - bests.max()) / _SHARE_SCORE)
+    shares = (shares / shares.sum()) ** 0.75
+    counts = np.rint(_ROUGH * shares).astype(int)
+    counts[bests.argmax()] = max(counts[bests.argmax()], 1)  # among very many meshes, every share rounds to 0
     trials = []
-    for option, table, share in zip(options, tables, (shares / shares.sum()) ** 0.75, strict=True):
+    for option, table, share, count in zip(options, tables, shares, counts.tolist(), strict=True):
         views, solid = option.template.views, option.template.solid
-        if count := max(round(_ROUGH * share), int(table is tables[bests.argmax()])):
+        if count:
             climbed = min(math.ceil(_CLIMBED * share), table.size)
             starts = np.argpartition(-table, climbed - 1, None)[:climbed]
             scores, view_of, poses = climb(patch, views, solid.radius_mm, starts)

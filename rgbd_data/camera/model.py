@@ -61,6 +61,11 @@ class Camera:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
 
     @property
+    def coefficients(self) -> np.ndarray:
+        """The distortion as OpenCV takes it. It misreads whole numbers."""
+        return np.array(self.distortion or (0, 0, 0, 0), float)
+
+    @property
     def size(self) -> Size:
         return self.width, self.height
 
@@ -103,9 +108,7 @@ class Camera:
         if not self.distortion:
             return points[:, :2] / points[:, 2:] * (self.fx, self.fy) + (self.cx, self.cy)
         project, still = cv2.fisheye.projectPoints if self.fisheye else cv2.projectPoints, np.zeros(3)
-        pixels, _ = project(
-            points[None].astype(float), still, still, self.K, np.array(self.distortion, float)
-        )
+        pixels, _ = project(points[None].astype(float), still, still, self.K, self.coefficients)
         return pixels.reshape(-1, 2)
 
     def rays(self) -> np.ndarray:
@@ -117,7 +120,7 @@ class Camera:
         rays: np.ndarray = np.ones((*np.broadcast_shapes(u.shape, v.shape), 3), dtype)
         if self.distortion and rays.size:
             pixels = np.stack(np.broadcast_arrays(u, v), -1).reshape(-1, 1, 2).astype(float)
-            K, coefficients = self.K, np.array(self.distortion, float)  # OpenCV misreads whole numbers
+            K, coefficients = self.K, self.coefficients
             if self.fisheye:
                 ideal = cv2.fisheye.undistortPoints(pixels, K, coefficients, P=K)
             else:

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-import pycocotools.mask
 from PIL import Image, ImageDraw, ImageOps
 
 from rgbd_data.images import encode_jpeg
-from rgbd_data.masks import mask_box
+from rgbd_data.masks import decode_mask, mask_box
 from rgbd_data.runtime.files import replacing
 from rgbd_data.sample import Box, DepthKind, Rle, Sample
 
@@ -36,7 +35,7 @@ def draw_outlines(rgb: np.ndarray, masks: Iterable[tuple[Rle, int]]) -> np.ndarr
     """`rgb`, on which each (mask, class index) is now outlined."""
     for mask, class_index in masks:
         x0, y0, x1, y1 = map(int, mask_box(mask))
-        inside = np.ascontiguousarray(pycocotools.mask.decode(mask)[y0:y1, x0:x1])
+        inside = np.ascontiguousarray(decode_mask(mask)[y0:y1, x0:x1], np.uint8)
         contours, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(x0, y0))
         cv2.drawContours(rgb, contours, -1, _class_colour(class_index), 1, cv2.LINE_AA)
     return rgb

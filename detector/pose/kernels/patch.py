@@ -114,9 +114,7 @@ def _places_in_frame(
 ) -> tuple[np.ndarray, np.ndarray]:
     K = Camera(focal, focal, side // 2, side // 2, side, side).K
     make = cv2.fisheye.initUndistortRectifyMap if camera.fisheye else cv2.initUndistortRectifyMap
-    return make(
-        camera.K, np.array(camera.distortion or (0,) * 4, float), axes.T, K, (side, side), cv2.CV_32FC1
-    )
+    return make(camera.K, camera.coefficients, axes.T, K, (side, side), cv2.CV_32FC1)
 
 
 @kernel
